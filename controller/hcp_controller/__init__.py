@@ -1,0 +1,1 @@
+"""A Kubernetes controller for fleets of HyperShift hosted clusters."""

@@ -1,0 +1,1 @@
+"""The parts of HyperShift's API that the controller reads."""

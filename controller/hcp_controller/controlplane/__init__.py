@@ -1,0 +1,1 @@
+"""Hosted control planes: publishing, endpoints, the router and component status."""

@@ -1,0 +1,1 @@
+"""Requests, watches, stores, writes, Leases and Events. Knows nothing of HyperShift."""

@@ -1,0 +1,1 @@
+"""NodePools: their inputs, rollouts, Secrets and machines."""

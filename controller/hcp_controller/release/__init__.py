@@ -1,0 +1,1 @@
+"""Release metadata and registry overrides."""

@@ -1,0 +1,1 @@
+"""Wiring, workers, shutdown and the HTTP endpoints."""

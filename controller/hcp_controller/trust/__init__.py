@@ -1,0 +1,1 @@
+"""Trust bundles as sets of certificates."""
