@@ -1,0 +1,172 @@
+"""`check-bundle`: the controller's verdict on a PEM file or ConfigMap manifest, without a cluster."""
+
+import argparse
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from hcp_controller.cli.errors import UsageError
+from hcp_controller.cli.files import decode_text, display_name, read_input
+from hcp_controller.kube.documents import DocumentError, load_objects
+from hcp_controller.trust.bundle import KEY, Bundle, BundleError, parse_bundle, read_config_map
+
+# Decided before parsing: a broken manifest must not pass as a PEM file with indented certificates.
+_MANIFEST = re.compile(
+    r"""^[ \t\ufeff-]*+["']?(?:apiVersion|kind|data|binaryData|ca-bundle\.crt)["']?[ \t]*:"""
+    r"""|[{,]\s*+["']?(?:apiVersion|kind)["']?\s*+:""",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    source: str
+    result: Bundle | BundleError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a PEM file, or ConfigMap manifests in YAML or JSON; - is standard input"
+    )
+    parser.add_argument(
+        "-o", "--output", choices=("table", "json"), default="table", help="output format (default: table)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    verdicts = _check(read_input(args.file), display_name(args.file))
+    now = datetime.now(UTC)
+    if args.output == "json":
+        print(json.dumps(_report(verdicts, now), indent=2))
+    else:
+        console = Console(highlight=False, markup=False, emoji=False)
+        for index, verdict in enumerate(verdicts):
+            if index:
+                console.print()
+            _show(console, verdict, now)
+    return 0 if all(isinstance(verdict.result, Bundle) for verdict in verdicts) else 1
+
+
+def _check(data: bytes, source: str) -> list[_Verdict]:
+    # Dropping NULs lets the pattern see through UTF-16.
+    if _MANIFEST.search(data.replace(b"\0", b"").decode(errors="ignore")):
+        return _check_manifest(data, source)
+    try:
+        return [_Verdict(source, parse_bundle(data))]
+    except BundleError as error:
+        return [_Verdict(source, error.within(source))]
+
+
+def _check_manifest(data: bytes, source: str) -> list[_Verdict]:
+    try:
+        objects = load_objects(decode_text(data))
+    except (DocumentError, UsageError) as error:
+        line = error.line if isinstance(error, DocumentError) else None
+        return [_Verdict(source, BundleError("InvalidManifest", str(error), line).within(source))]
+    config_maps = [obj for obj in objects if obj.get("kind") == "ConfigMap"]
+    if not config_maps:
+        problem = f"no object has `kind: ConfigMap`; give a PEM file, or a ConfigMap with the key {KEY}"
+        return [_Verdict(source, BundleError("InvalidManifest", problem).within(source))]
+    # A dump of a namespace also holds ConfigMaps that were never meant to be bundles.
+    bundles = [obj for obj in config_maps if _meant_as_bundle(obj, objects)]
+    return [_check_config_map(obj) for obj in bundles or config_maps]
+
+
+def _meant_as_bundle(config_map: dict[str, Any], objects: list[dict[str, Any]]) -> bool:
+    if any(KEY in _mapping(config_map, section) for section in ("data", "binaryData")):
+        return True
+    name = _mapping(config_map, "metadata").get("name")
+    return name is not None and any(
+        _mapping(cluster, "spec", *path).get("name") == name
+        for cluster in objects
+        if cluster.get("kind") == "HostedCluster"
+        for path in (("additionalTrustBundle",), ("configuration", "proxy", "trustedCA"))
+    )
+
+
+def _mapping(value: Any, *path: str) -> dict[str, Any]:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _check_config_map(obj: dict[str, Any]) -> _Verdict:
+    metadata = _mapping(obj, "metadata")
+    namespace, name = str(metadata.get("namespace") or ""), str(metadata.get("name") or "(unnamed)")
+    return _Verdict(f"{namespace}/{name}" if namespace else name, read_config_map(obj, namespace, name))
+
+
+def _report(verdicts: list[_Verdict], now: datetime) -> dict[str, Any]:
+    """One shape for any number of bundles: a summary, and each one under `bundles`."""
+    entries = [_entry(verdict, now) for verdict in verdicts]
+    if len(entries) == 1:
+        return entries[0] | {"bundles": entries}
+    failed = next((entry for entry in entries if not entry["valid"]), None)
+    fingerprints = {entry["fingerprint"] for entry in entries}
+    return {
+        "source": None,
+        "valid": failed is None,
+        "fingerprint": fingerprints.pop() if len(fingerprints) == 1 else None,
+        "certificates": list(
+            {c["fingerprint"]: c for entry in entries for c in entry["certificates"]}.values()
+        ),
+        "warnings": [f"{entry['source']}: {warning}" for entry in entries for warning in entry["warnings"]],
+        "reason": failed["reason"] if failed else None,
+        "error": failed["error"] if failed else None,
+        "bundles": entries,
+    }
+
+
+def _entry(verdict: _Verdict, now: datetime) -> dict[str, Any]:
+    bundle = verdict.result if isinstance(verdict.result, Bundle) else None
+    error = verdict.result if isinstance(verdict.result, BundleError) else None
+    return {
+        "source": verdict.source,
+        "valid": bundle is not None,
+        "fingerprint": bundle.fingerprint if bundle else None,
+        "certificates": [
+            {
+                "fingerprint": certificate.fingerprint,
+                "subject": certificate.subject,
+                "notAfter": certificate.not_after.isoformat(timespec="seconds").replace("+00:00", "Z"),
+                "line": certificate.line,
+            }
+            for certificate in (bundle.certificates if bundle else ())
+        ],
+        "warnings": bundle.warnings(now) if bundle else [],
+        "reason": error.reason if error else None,
+        "error": str(error) if error else None,
+    }
+
+
+def _show(console: Console, verdict: _Verdict, now: datetime) -> None:
+    def say(label: str, style: str, message: str) -> None:
+        console.print(Text.assemble((label, style), " ", message), soft_wrap=True)
+
+    bundle = verdict.result
+    if isinstance(bundle, BundleError):
+        say(f"Not usable ({bundle.reason}):", "bold red", str(bundle))
+        return
+    table = Table(box=None, pad_edge=False)
+    table.add_column("LINE", justify="right", no_wrap=True)
+    table.add_column("SHA-256", no_wrap=True)
+    table.add_column("EXPIRES", no_wrap=True)
+    table.add_column("SUBJECT", overflow="fold")
+    for certificate in sorted(bundle.certificates, key=lambda certificate: certificate.line):
+        expires = Text(str(certificate.not_after.date()), style="red" if certificate.not_after < now else "")
+        table.add_row(
+            str(certificate.line), certificate.short_fingerprint, expires, Text(certificate.subject)
+        )
+    console.print(table)
+    console.print()
+    for warning in bundle.warnings(now):
+        say("Warning:", "yellow", warning)
+    count = len(bundle.certificates)
+    say("Usable:", "bold green", f"{verdict.source} holds {count} certificate{'s' * (count != 1)}")
+    say("Fingerprint:", "bold", bundle.fingerprint)
