@@ -1,1 +1,5 @@
-"""An embedded API server, stand-ins for the outside world, and the demo."""
+"""A management cluster in miniature, for the demo and the tests.
+
+The API server, etcd and the controller manager are the real programs. Everything that would need a
+cloud or a node is played by a stand-in.
+"""

@@ -1,0 +1,38 @@
+# Every target sets up what it needs, in $(VENV). Needs Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+WORKERS ?= 2
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint format constraints
+
+demo: $(VENV)/.installed-demo
+	@$(BIN)/hcp-controller demo $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Pin the newest versions that pyproject.toml allows. Run it with the oldest supported Python.
+constraints:
+	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(PYTHON) -m venv "$$fresh" && \
+	"$$fresh/bin/python" -m pip install --quiet --editable '.[dev]' && \
+	"$$fresh/bin/python" -m pip freeze --exclude-editable > constraints.txt
+
+# Keyed on pip, which comes last: a half-made environment already has its python.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,22 @@
+# A minimal AWSMachineTemplate for the sandbox: it validates nothing. Never apply it to a real cluster.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: awsmachinetemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: AWSMachineTemplate
+    plural: awsmachinetemplates
+    shortNames: [awsmt]
+  versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
