@@ -1,0 +1,27 @@
+"""The custom kinds of a HyperShift management cluster."""
+
+from hcp_controller.kube.kinds import Kind
+
+_HYPERSHIFT = "hypershift.openshift.io/v1beta1"
+HOSTED_CLUSTER = Kind(_HYPERSHIFT, "HostedCluster", "hostedclusters")
+HOSTED_CONTROL_PLANE = Kind(_HYPERSHIFT, "HostedControlPlane", "hostedcontrolplanes")
+CONTROL_PLANE_COMPONENT = Kind(_HYPERSHIFT, "ControlPlaneComponent", "controlplanecomponents")
+NODE_POOL = Kind(_HYPERSHIFT, "NodePool", "nodepools")
+
+ROUTE = Kind("route.openshift.io/v1", "Route", "routes")
+
+_CLUSTER_API = "cluster.x-k8s.io/v1beta1"
+MACHINE = Kind(_CLUSTER_API, "Machine", "machines")
+MACHINE_DEPLOYMENT = Kind(_CLUSTER_API, "MachineDeployment", "machinedeployments")
+MACHINE_HEALTH_CHECK = Kind(_CLUSTER_API, "MachineHealthCheck", "machinehealthchecks")
+MACHINE_SET = Kind(_CLUSTER_API, "MachineSet", "machinesets")
+
+AGENT_MACHINE_TEMPLATE = Kind(
+    "capi-provider.agent-install.openshift.io/v1beta1", "AgentMachineTemplate", "agentmachinetemplates"
+)
+AWS_MACHINE_TEMPLATE = Kind(
+    "infrastructure.cluster.x-k8s.io/v1beta2", "AWSMachineTemplate", "awsmachinetemplates"
+)
+AZURE_MACHINE_TEMPLATE = Kind(
+    "infrastructure.cluster.x-k8s.io/v1beta1", "AzureMachineTemplate", "azuremachinetemplates"
+)

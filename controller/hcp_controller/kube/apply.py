@@ -1,0 +1,123 @@
+"""Carries out what a decision wants, writing only where the stored object differs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import structlog
+
+from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.diff import merge_patch, without_nulls
+from hcp_controller.kube.errors import NotFound
+from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.objects import Key, Obj, is_deleting, key_of
+
+log = structlog.get_logger()
+
+_IDENTITY = ("apiVersion", "kind")  # absent from the items of a list
+
+
+@dataclass(frozen=True, slots=True)
+class Ensure:
+    """Create `wanted`, or patch `current` until it has the wanted fields (see `diff`)."""
+
+    kind: Kind
+    wanted: Obj
+    current: Obj | None
+    # Refuse with a Conflict if the object changed since it was read. Needed where the patch replaces
+    # a list that others write to, or records a decision that was based on the old contents.
+    locked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class EnsureStatus:
+    """Patch the status subresource, always locked. `current` is None if an earlier step creates it."""
+
+    kind: Kind
+    key: Key
+    wanted: Obj
+    current: Obj | None
+
+
+@dataclass(frozen=True, slots=True)
+class Remove:
+    """Delete this very object, and not a successor of the same name."""
+
+    kind: Kind
+    current: Obj
+
+
+Step = Ensure | EnsureStatus | Remove
+
+
+class Applier:
+    """Applies the steps of one pass. A later step on an object builds on what an earlier one returned."""
+
+    def __init__(self, client: Client, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+        self._written: dict[tuple[Kind, Key], Obj] = {}
+
+    def written(self, kind: Kind, key: Key) -> Obj | None:
+        """The server's reply, if this pass wrote the object."""
+        return self._written.get((kind, key))
+
+    async def apply(self, steps: Iterable[Step]) -> None:
+        """In order, stopping at the first failure: a step may rely on those before it."""
+        for step in steps:
+            match step:
+                case Ensure():
+                    await self._ensure(step)
+                case EnsureStatus():
+                    current = self.written(step.kind, step.key) or step.current
+                    if current is not None:
+                        await self._patch(step.kind, current, {"status": step.wanted}, "status", locked=True)
+                case Remove():
+                    await self._remove(step)
+
+    async def _ensure(self, step: Ensure) -> None:
+        current = self.written(step.kind, key_of(step.wanted)) or step.current
+        if current is None:
+            self._record(
+                "create", step.kind, await self._client.create(step.kind, without_nulls(step.wanted))
+            )
+        else:
+            wanted = {field: value for field, value in step.wanted.items() if field not in _IDENTITY}
+            await self._patch(step.kind, current, wanted, locked=step.locked)
+
+    async def _patch(
+        self, kind: Kind, current: Obj, wanted: Obj, subresource: str = "", *, locked: bool
+    ) -> None:
+        patch = merge_patch(current, wanted)
+        if not patch:
+            return
+        key, metadata = key_of(current), current["metadata"]
+        guard = "resourceVersion" if locked else "uid"
+        if guard in metadata:
+            patch.setdefault("metadata", {})[guard] = metadata[guard]
+        try:
+            reply = await self._client.patch(kind, key.namespace, key.name, patch, subresource)
+        except NotFound:
+            if subresource or is_deleting(current):
+                return  # gone meanwhile, and no later step can depend on this one
+            raise
+        self._record("patch", kind, reply)
+        if is_deleting(reply) and not reply["metadata"].get("finalizers"):
+            self._cache.deleted(kind, key, reply["metadata"]["uid"])
+
+    async def _remove(self, step: Remove) -> None:
+        if is_deleting(step.current):
+            return
+        key, uid = key_of(step.current), step.current["metadata"].get("uid")
+        held = await self._client.delete(step.kind, key.namespace, key.name, uid=uid)
+        if held is not None:
+            self._record("delete", step.kind, held)
+        else:
+            self._cache.deleted(step.kind, key, uid)
+            log.debug("wrote", verb="delete", kind=step.kind.name, namespace=key.namespace, name=key.name)
+
+    def _record(self, verb: str, kind: Kind, obj: Obj) -> None:
+        key = key_of(obj)
+        self._written[kind, key] = obj
+        self._cache.wrote(kind, obj)
+        log.debug("wrote", verb=verb, kind=kind.name, namespace=key.namespace, name=key.name)

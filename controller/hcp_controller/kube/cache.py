@@ -1,0 +1,86 @@
+"""All stores together, and the one way in which they announce changes: by topic.
+
+A topic is anything a reconciler can read: one object, one value of an index, or something outside
+the API such as a release lookup.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+
+import anyio
+
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.objects import Key, Obj, key_of
+from hcp_controller.kube.source import Source
+from hcp_controller.kube.store import Store
+
+Topic = Hashable  # (source, key), (source, index, value), or a value of the announcer's choosing
+
+
+class Cache:
+    def __init__(self, client: Client, sources: Iterable[Source]) -> None:
+        self._client = client
+        self.stores = {source: Store(source) for source in sources}
+        self._by_kind: dict[Kind, list[Store]] = {}
+        self._listeners: list[Callable[[Topic], None]] = []
+        self._fetching: dict[tuple[Source, Key], anyio.Event] = {}
+        for source, store in self.stores.items():
+            self._by_kind.setdefault(source.kind, []).append(store)
+            store.subscribe(partial(self._changed, store))
+
+    def subscribe(self, listener: Callable[[Topic], None]) -> Callable[[], None]:
+        """Call `listener` with each topic that changes, until the returned function is called."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def announce(self, topic: Topic) -> None:
+        for listener in self._listeners:
+            listener(topic)
+
+    async def load(self, source: Source, key: Key, *, fresh: bool = False) -> Obj | None:
+        """The whole of an object whose metadata is watched. One request serves all who wait for it."""
+        store = self.stores[source]
+        while fetching := self._fetching.get((source, key)):
+            await fetching.wait()
+        if not fresh and (store.get(key) is None or store.body(key) is not None):
+            return store.body(key)
+        self._fetching[source, key] = anyio.Event()
+        try:
+            obj = await self._client.get(source.kind, *key)
+        finally:
+            self._fetching.pop((source, key)).set()
+        if obj is not None:
+            store.keep_body(obj)
+        return obj
+
+    async def preload(self) -> None:
+        for source, store in self.stores.items():
+            if source.preload:
+                async for page in self._client.pages(source.kind, labels=source.preload):
+                    for obj in page["items"]:
+                        store.keep_body(obj)
+
+    def release(self, topic: Topic) -> None:
+        """Nobody reads this topic any more, so a body loaded for it can go."""
+        match topic:
+            case (Source() as source, Key() as key):
+                self.stores[source].drop_body(key)
+
+    def wrote(self, kind: Kind, obj: Obj) -> None:
+        for store in self._by_kind.get(kind, ()):
+            if store.source.metadata_only:
+                store.keep_body(obj)
+            else:
+                store.wrote(obj)
+
+    def deleted(self, kind: Kind, key: Key, uid: str) -> None:
+        for store in self._by_kind.get(kind, ()):
+            store.deleted(key, uid)
+
+    def _changed(self, store: Store, old: Obj | None, new: Obj | None) -> None:
+        source = store.source
+        self.announce((source, key_of(new or old or {})))
+        for index in source.indexes:
+            for value in store.index_values(index, old) | store.index_values(index, new):
+                self.announce((source, index, value))

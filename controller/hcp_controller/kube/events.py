@@ -1,0 +1,102 @@
+"""Posts Kubernetes Events in the background, so that they never delay or fail a reconcile."""
+
+import hashlib
+import time
+from collections import deque
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import anyio
+import structlog
+
+from hcp_controller.kube.client import FIELD_MANAGER, Client
+from hcp_controller.kube.errors import Conflict, KubeError
+from hcp_controller.kube.kinds import EVENT, Kind
+from hcp_controller.kube.objects import Obj, format_time, key_of
+
+log = structlog.get_logger()
+
+_BACKLOG = 10_000  # room for a fan-out to every pool of the largest fleet
+_REMEMBERED = 10_000
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Kind
+    about: Obj
+    reason: str
+    message: str
+    warning: bool = False
+    # For an Event that describes a lasting state, and so comes up on every pass: what tells one
+    # occurrence from the next. It is posted once per occurrence, even across restarts.
+    occurrence: str | None = None
+
+
+class Recorder:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._waiting: deque[tuple[Obj, bool]] = deque(maxlen=_BACKLOG)
+        self._posted: dict[str, None] = {}
+        self._wake = anyio.Event()
+        self._closing = False
+
+    def record(self, event: Event) -> None:
+        key, lasting = key_of(event.about), event.occurrence is not None
+        reference = event.kind.reference(event.about) | {"namespace": key.namespace}
+        identity = (
+            reference["uid"],
+            event.reason,
+            event.message,
+            event.occurrence if lasting else time.time_ns(),
+        )
+        suffix = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+        if lasting:
+            if suffix in self._posted:
+                return
+            self._posted[suffix] = None
+            if len(self._posted) > _REMEMBERED:
+                del self._posted[next(iter(self._posted))]
+        now = format_time(datetime.now(UTC))
+        body = EVENT.new(
+            key.namespace,
+            f"{key.name[:200].rstrip('.-')}.{suffix}",
+            involvedObject=reference,
+            type="Warning" if event.warning else "Normal",
+            reason=event.reason,
+            message=event.message[:1024],
+            source={"component": FIELD_MANAGER},
+            reportingComponent=FIELD_MANAGER,
+            firstTimestamp=now,
+            lastTimestamp=now,
+            count=1,
+        )
+        self._waiting.append((body, lasting))
+        self._wake.set()
+
+    def close(self) -> None:
+        """Let `run` return once everything recorded is posted."""
+        self._closing = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        while self._waiting or not self._closing:
+            if self._waiting:
+                await self._post(*self._waiting.popleft())
+            else:
+                self._wake = anyio.Event()
+                await self._wake.wait()
+
+    async def _post(self, body: Obj, lasting: bool) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                if not lasting or await self._client.get(EVENT, *key_of(body)) is None:
+                    await self._client.create(EVENT, body)
+                return
+            except Conflict:
+                return
+            except KubeError as error:
+                if attempt == _ATTEMPTS or not error.transient:
+                    log.warning("dropped an Event", reason=body["reason"], error=str(error))
+                    return
+                await anyio.sleep(attempt)

@@ -1,0 +1,129 @@
+"""Keeps one store current: a paged list, then watches, then a new list whenever history is lost."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+import anyio
+import structlog
+
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import ApiError, Gone, KubeError, NotFound
+from hcp_controller.kube.objects import Obj
+from hcp_controller.kube.store import Store
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class WatchTiming:
+    # A dead socket shows only when a watch outlives its timeout, so this bounds how late a change can
+    # be. Each watch picks between one and two times this, which keeps them from renewing in step.
+    watch_seconds: int = 30
+    first_retry: float = 0.2
+    longest_retry: float = 5.0
+    missing_kind_retry: float = 30.0
+
+
+class Informer:
+    def __init__(
+        self,
+        client: Client,
+        store: Store,
+        *,
+        timing: WatchTiming | None = None,
+        on_contact: Callable[[str], None] = lambda resource: None,
+    ) -> None:
+        self._client = client
+        self._store = store
+        self._source = store.source
+        self._timing = timing or WatchTiming()
+        self._on_contact = on_contact
+        self._version: str | None = None  # where the next watch starts; None calls for a list
+        self._attempt = anyio.CancelScope()
+        self._listed = anyio.Event()
+
+    async def fill(self) -> None:
+        """List once. Raises what the server answers, so that start-up can explain it."""
+        source = self._source
+        objects: list[Obj] = []
+        try:
+            async for page in self._client.pages(
+                source.kind,
+                labels=source.labels,
+                fields=source.field_selector,
+                metadata_only=source.metadata_only,
+            ):
+                objects += map(self._store.slim, page["items"])
+                version = page["metadata"]["resourceVersion"]
+        except NotFound:
+            if not source.optional:
+                raise
+            self._store.replace((), 0)
+        else:
+            self._store.replace(objects, int(version))
+            self._version = version
+        self._on_contact(str(source))
+        self._listed.set()
+
+    async def catch_up(self) -> None:
+        """Return once the store holds everything that was written before this call. Needs `run`."""
+        if self._listed.is_set():
+            self._listed = anyio.Event()
+        self._version = None
+        self._attempt.cancel()
+        await self._listed.wait()
+
+    async def run(self) -> None:
+        pause = 0.0
+        while True:
+            with anyio.CancelScope() as self._attempt:
+                if pause:
+                    await anyio.sleep(pause * random.uniform(1, 1.25))
+                pause = await self._follow(pause)
+            if self._attempt.cancel_called:
+                self._version, pause = None, 0.0
+
+    async def _follow(self, last_pause: float) -> float:
+        """List if need be, watch until that ends, and say how long to pause before the next try."""
+        timing, started, asked = self._timing, 0.0, 0.0
+        try:
+            if self._version is None:
+                await self.fill()
+            if self._version is None:
+                return timing.missing_kind_retry
+            started = time.monotonic()
+            await self._watch(self._version)
+        except KubeError as error:
+            report = log.debug if isinstance(error, Gone) else log.warning
+            report("watch interrupted", resource=str(self._source), error=str(error))
+            # Resuming is safe after a broken connection. Any answer but "slow down" may mean that our
+            # version is of no use to this server.
+            if isinstance(error, ApiError):
+                asked = error.retry_after or 0.0
+                if error.status != 429:
+                    self._version = None
+        # A watch that held for a while starts afresh. One that ends at once, even cleanly, backs off.
+        if started and time.monotonic() - started >= 1 and not asked:
+            return 0.0
+        return max(asked, min(max(2 * last_pause, timing.first_retry), timing.longest_retry))
+
+    async def _watch(self, version: str) -> None:
+        source, seconds = self._source, self._timing.watch_seconds
+        resource = str(source)
+        events = self._client.watch(
+            source.kind,
+            version,
+            seconds=random.randint(seconds, 2 * seconds),
+            labels=source.labels,
+            fields=source.field_selector,
+            metadata_only=source.metadata_only,
+        )
+        async with aclosing(events):
+            async for event, obj in events:
+                self._version = obj["metadata"]["resourceVersion"]
+                self._store.observe(event, obj)
+                self._on_contact(resource)
+        self._on_contact(resource)

@@ -1,0 +1,140 @@
+"""Leader election on a Lease.
+
+Nothing on the server fences a deposed leader, so safety rests on two clocks: the leader stops writing
+when its last renewal is `renew_deadline` old, and a candidate waits the longer `lease_duration` from
+when it last saw the Lease change. Neither trusts the times written in the Lease.
+"""
+
+import random
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import anyio
+import structlog
+
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import Conflict, KubeError, NotFound
+from hcp_controller.kube.kinds import LEASE
+from hcp_controller.kube.objects import Key, Obj, dig
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseTiming:
+    """client-go's defaults, except that candidates look twice as often for a quicker hand-over."""
+
+    lease_duration: int = 15
+    renew_deadline: float = 10.0
+    renew_every: float = 2.0
+    look_every: float = 1.0
+
+
+class Elector:
+    """Give it a client of its own, so that a busy connection pool cannot cost the Lease."""
+
+    def __init__(self, client: Client, key: Key, identity: str, timing: LeaseTiming | None = None) -> None:
+        self._client = client
+        self._key = key
+        self._identity = identity
+        self._timing = timing or LeaseTiming()
+        self._lease: Obj | None = None
+        self._changed_at = 0.0
+        self._deadline = 0.0
+
+    def is_leading(self) -> bool:
+        """Asked before every write, so that a process that was frozen past its deadline sends none."""
+        return time.monotonic() < self._deadline
+
+    async def acquire(self) -> bool:
+        """Wait until we lead, and say whether somebody else may have written meanwhile.
+
+        A refusal that waiting will not cure, such as a missing permission, is raised.
+        """
+        waited = False
+        while True:
+            try:
+                with anyio.move_on_after(self._timing.renew_deadline):
+                    await self._read()
+                    if self._is_free():
+                        await self._claim()
+                        return waited
+            except Conflict:
+                pass
+            except KubeError as error:
+                if not error.transient:
+                    raise
+                log.warning("cannot reach the Lease", error=str(error))
+            waited = True
+            await anyio.sleep(self._timing.look_every * random.uniform(0.8, 1.2))
+
+    async def hold(self) -> None:
+        """Renew the Lease, and return the moment we no longer lead."""
+        while self.is_leading():
+            with anyio.move_on_after(self._deadline - time.monotonic()):
+                await anyio.sleep(self._timing.renew_every)
+                # One stalled connection must leave time for a try on a new one.
+                with anyio.move_on_after(self._timing.renew_deadline / 3):
+                    await self._renew()
+
+    async def release(self) -> None:
+        """Hand the Lease over. Call it only once all work has stopped."""
+        if not self.is_leading():
+            return
+        self._deadline = 0.0
+        with anyio.move_on_after(self._timing.renew_every, shield=True):
+            try:
+                await self._read()
+                if self._holder() == self._identity:
+                    await self._write(holderIdentity="", leaseDurationSeconds=1, renewTime=_now())
+            except KubeError as error:
+                log.warning("could not release the Lease", error=str(error))
+
+    async def _renew(self) -> None:
+        if not self.is_leading():
+            return
+        try:
+            try:
+                await self._claim()
+            except (Conflict, NotFound):
+                await self._read()
+                if self._lease is None or self._holder() == self._identity:
+                    await self._claim()
+                else:
+                    self._deadline = 0.0
+        except KubeError as error:
+            log.warning("could not renew the Lease", error=str(error))
+
+    def _holder(self) -> str:
+        return str(dig(self._lease, "spec", "holderIdentity", default=""))
+
+    def _is_free(self) -> bool:
+        duration = dig(self._lease, "spec", "leaseDurationSeconds", default=self._timing.lease_duration)
+        return self._holder() in ("", self._identity) or time.monotonic() >= self._changed_at + duration
+
+    async def _read(self) -> None:
+        lease = await self._client.get(LEASE, *self._key)
+        if dig(lease, "spec") != dig(self._lease, "spec"):
+            self._changed_at = time.monotonic()
+        self._lease = lease
+
+    async def _claim(self) -> None:
+        sent_at, now = time.monotonic(), _now()
+        spec: Obj = {"leaseDurationSeconds": self._timing.lease_duration, "renewTime": now}
+        if self._holder() != self._identity:
+            transitions = dig(self._lease, "spec", "leaseTransitions", default=0) + 1 if self._lease else 0
+            spec |= {"holderIdentity": self._identity, "acquireTime": now, "leaseTransitions": transitions}
+        await self._write(**spec)
+        self._deadline = sent_at + self._timing.renew_deadline
+
+    async def _write(self, **spec: object) -> None:
+        if self._lease is None:
+            self._lease = await self._client.create(LEASE, LEASE.new(*self._key, spec=spec))
+        else:
+            changed = {**self._lease, "spec": dig(self._lease, "spec", default={}) | spec}
+            self._lease = await self._client.update(LEASE, changed)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -1,0 +1,46 @@
+"""The contract between a reconciler and the runtime that drives it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from hcp_controller.kube.apply import Applier
+from hcp_controller.kube.events import Event
+from hcp_controller.kube.objects import Key
+from hcp_controller.kube.source import Source
+from hcp_controller.kube.view import View
+from hcp_controller.telemetry.gauges import Sample
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """Everything one reconcile may use. It is never told which change woke it."""
+
+    key: Key
+    now: datetime
+    view: View
+    applier: Applier
+    record: Callable[[Event], None]
+    # Replaces this object's metric series. They go by themselves when the object does.
+    publish: Callable[[Iterable[Sample]], None]
+
+
+class Reconciler(Protocol):
+    @property
+    def name(self) -> str:
+        """The `controller` label of its metrics."""
+
+    @property
+    def primary(self) -> Source:
+        """Each object of this source is reconciled, and once more after it is gone."""
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        """Everything that it reads, `primary` included."""
+
+    async def reconcile(self, this: Pass) -> datetime | None:
+        """Converge, and return when to look again if nothing that was read changes before then.
+
+        An exception is retried with backoff.
+        """

@@ -1,0 +1,180 @@
+"""The objects of one source, indexed, and never older than our own last write.
+
+A watch delivers our writes late. Reconcilers would then redo them, or count too few rollouts, so the
+reply to each write goes into the store at once and the watch's older events are passed over.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import structlog
+
+from hcp_controller.kube.objects import Key, Obj, key_of, labels_of, version_of
+from hcp_controller.kube.selector import Selector
+from hcp_controller.kube.source import Source
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+Listener = Callable[[Obj | None, Obj | None], None]  # the old and the new object
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the object
+
+
+class Store:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._selector = Selector.parse(source.labels)
+        self._objects: dict[Key, Obj] = {}
+        self._indexes: dict[str, dict[str, set[Key]]] = {name: {} for name in source.indexes}
+        self._listeners: list[Listener] = []
+        # How far the watch has come. Only our own writes put anything newer into the store.
+        self._seen = 0
+        # Objects that we deleted, by uid, until the watch says so too.
+        self._deleted: dict[Key, str] = {}
+        # Both describe the stored version of an object, and go when it changes.
+        self._bodies: dict[Key, Obj] = {}
+        self._derived: dict[Key, dict[Callable[[Obj], Any], Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._objects)
+
+    def get(self, key: Key) -> Obj | None:
+        return self._objects.get(key)
+
+    def find(self, index: str, value: str) -> list[Obj]:
+        return [self._objects[key] for key in sorted(self._indexes[index].get(value, ()))]
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener` after each change, until the returned function is called."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def derive(self, obj: Obj, compute: Callable[[Obj], T]) -> T:
+        """`compute(obj)`, worked out once for each version of the object."""
+        key = key_of(obj)
+        if obj is not self._objects.get(key) and obj is not self._bodies.get(key):
+            return compute(obj)
+        results = self._derived.setdefault(key, {})
+        if compute not in results:
+            results[compute] = compute(obj)
+        result: T = results[compute]
+        return result
+
+    # Bodies, for a source that watches only metadata.
+
+    def body(self, key: Key) -> Obj | None:
+        return self._bodies.get(key)
+
+    def keep_body(self, obj: Obj) -> None:
+        """Take in an object read from the server, which may be ahead of the watch."""
+        self.wrote(obj)
+        key = key_of(obj)
+        if (stored := self._objects.get(key)) and version_of(stored) == version_of(obj):
+            self._bodies.setdefault(key, obj)
+
+    def drop_body(self, key: Key) -> None:
+        if self._bodies.pop(key, None):
+            self._derived.pop(key, None)
+
+    # What the informer reports.
+
+    def slim(self, obj: Obj) -> Obj:
+        """The part of an object that this store keeps."""
+        metadata = obj["metadata"]
+        metadata.pop("managedFields", None)
+        (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+        if self.source.metadata_only:
+            obj = {"metadata": metadata}
+        return self.source.trim(obj) if self.source.trim else obj
+
+    def observe(self, event: str, obj: Obj) -> None:
+        """Apply one watch event."""
+        self._seen = version = version_of(obj)
+        if event == "BOOKMARK":
+            return
+        key = key_of(obj)
+        if key in self._deleted and self._deleted[key] == obj["metadata"].get("uid"):
+            if event == "DELETED":
+                del self._deleted[key]
+            return
+        stored = self._objects.get(key)
+        if event == "DELETED":
+            if stored and version_of(stored) <= version:
+                self._set(key, None)
+        elif not stored or version_of(stored) < version:
+            self._set(key, self.slim(obj))
+
+    def replace(self, objects: Iterable[Obj], version: int) -> None:
+        """Take a full list of slimmed objects, made at `version`, noticing what vanished meanwhile."""
+        listed = {key_of(obj): obj for obj in objects}
+        # A server restored from a backup counts from further back, and then only the list is true.
+        rewound = version < self._seen
+        self._seen = version
+        self._deleted.clear()
+        for key in [*listed, *(self._objects.keys() - listed.keys())]:
+            stored, new = self._objects.get(key), listed.get(key)
+            if stored and not rewound and version_of(stored) > version:
+                continue
+            if not stored or not new or rewound or version_of(stored) != version_of(new):
+                self._set(key, new)
+
+    # What our own requests return.
+
+    def wrote(self, obj: Obj) -> None:
+        key, version = key_of(obj), version_of(obj)
+        stored = self._objects.get(key)
+        if version <= self._seen or (stored and version_of(stored) >= version) or not self._selects(obj):
+            return
+        self._set(key, self.slim(obj))
+
+    def deleted(self, key: Key, uid: str) -> None:
+        stored = self._objects.get(key)
+        if stored and stored["metadata"].get("uid") == uid:
+            self._deleted[key] = uid
+            self._set(key, None)
+
+    def _selects(self, obj: Obj) -> bool:
+        named = self.source.name in ("", obj["metadata"]["name"])
+        return named and not self.source.fields and self._selector.matches(labels_of(obj))
+
+    def _set(self, key: Key, new: Obj | None) -> None:
+        old = self._objects.get(key)
+        if new is None:
+            del self._objects[key]
+        else:
+            self._objects[key] = new
+        self._bodies.pop(key, None)
+        self._derived.pop(key, None)
+        if old and new and self.source.trim and not self.source.metadata_only and _alike(old, new):
+            return
+        self._reindex(key, old, new)
+        for listener in self._listeners:
+            listener(old, new)
+
+    def _reindex(self, key: Key, old: Obj | None, new: Obj | None) -> None:
+        for name, index in self._indexes.items():
+            for value in self.index_values(name, old):
+                index[value].discard(key)
+                if not index[value]:
+                    del index[value]
+            for value in self.index_values(name, new):
+                index.setdefault(value, set()).add(key)
+
+    def index_values(self, index: str, obj: Obj | None) -> set[str]:
+        try:
+            return set(self.source.indexes[index](obj)) if obj else set()
+        except Exception:  # one malformed object must not stop the watch of all the others
+            log.exception("cannot index an object", resource=str(self.source), index=index)
+            return set()
+
+
+def _alike(old: Obj, new: Obj) -> bool:
+    """Whether two objects differ in nothing but their version."""
+    return {
+        **old,
+        "metadata": old["metadata"] | {"resourceVersion": new["metadata"]["resourceVersion"]},
+    } == new
