@@ -22,6 +22,8 @@ _MANIFEST = re.compile(
     r"""|[{,]\s*+["']?(?:apiVersion|kind)["']?\s*+:""",
     re.MULTILINE,
 )
+# Every namespace has these, with certificates under other keys.
+_BUILT_IN = ("kube-root-ca.crt", "openshift-service-ca.crt")
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,16 @@ def run(args: argparse.Namespace) -> int:
     return 0 if all(isinstance(verdict.result, Bundle) for verdict in verdicts) else 1
 
 
-def _check(data: bytes, source: str) -> list[_Verdict]:
+def _is_manifest(data: bytes) -> bool:
     # Dropping NULs lets the pattern see through UTF-16.
-    if _MANIFEST.search(data.replace(b"\0", b"").decode(errors="ignore")):
+    text = data.replace(b"\0", b"").decode(errors="ignore")
+    if "\n-----BEGIN " in f"\n{text}" and "apiVersion" not in text and f"{KEY}:" not in text:
+        return False  # PEM, whose notes may well say "kind: root"
+    return _MANIFEST.search(text) is not None
+
+
+def _check(data: bytes, source: str) -> list[_Verdict]:
+    if _is_manifest(data):
         return _check_manifest(data, source)
     try:
         return [_Verdict(source, parse_bundle(data))]
@@ -82,6 +91,9 @@ def _meant_as_bundle(config_map: dict[str, Any], objects: list[dict[str, Any]]) 
     if any(KEY in _mapping(config_map, section) for section in ("data", "binaryData")):
         return True
     name = _mapping(config_map, "metadata").get("name")
+    values = _mapping(config_map, "data").values()
+    if name not in _BUILT_IN and any(str(value).lstrip().startswith("-----BEGIN CERT") for value in values):
+        return True
     return name is not None and any(
         _mapping(cluster, "spec", *path).get("name") == name
         for cluster in objects

@@ -225,7 +225,8 @@ class _YamlReader:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             # libyaml's messages are constants; the pure-Python parser's quote the text.
             detail = f": {error.problem}" if _LOADER is not yaml.SafeLoader else ""
-            problem = f"not valid YAML or JSON{detail}"
+            # Newer libyaml, which reads ahead, reaches its own limit before we see the events.
+            problem = _TOO_DEEP if "nesting depth" in detail else f"not valid YAML or JSON{detail}"
         except (yaml.YAMLError, UnicodeError):
             match = yaml.reader.Reader.NON_PRINTABLE.search(self._text)
             line = self._text.count("\n", 0, match.start() if match else 0) + 1
