@@ -40,6 +40,12 @@ _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _DOCUMENT_BOM = re.compile(r"(\A|^---[ \t]*\r?\n)\ufeff+|^\ufeff(?=---)", re.MULTILINE)
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:)?|[\[\]{}]|[^\s"\[\]{},:]+', re.DOTALL)
 _JSON_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_HINTS = (
+    ("^```", "remove the Markdown fence"),
+    ("^ *//", "remove the // comment"),
+    ("\u00a0", "replace no-break spaces with plain ones"),
+    ("^ *\t", "in YAML, indent with spaces and not tabs"),
+)
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _NOT_JSON_NUMBER = "infinity and NaN are not JSON numbers; quote the value"
 
@@ -227,6 +233,7 @@ class _YamlReader:
             detail = f": {error.problem}" if _LOADER is not yaml.SafeLoader else ""
             # Newer libyaml, which reads ahead, reaches its own limit before we see the events.
             problem = _TOO_DEEP if "nesting depth" in detail else f"not valid YAML or JSON{detail}"
+            problem += _hint(self._text, line)
         except (yaml.YAMLError, UnicodeError):
             match = yaml.reader.Reader.NON_PRINTABLE.search(self._text)
             line = self._text.count("\n", 0, match.start() if match else 0) + 1
@@ -316,6 +323,12 @@ class _YamlReader:
                 raise self._error(event, "<< takes a mapping or a sequence of mappings")
             merged |= source
         return merged
+
+
+def _hint(text: str, line: int) -> str:
+    """Name the usual accidents of pasting. The parser often notices them a line or two late."""
+    nearby = "\n".join(text.split("\n", line)[max(line - 3, 0) : line])
+    return next((f"; {hint}" for sign, hint in _HINTS if re.search(sign, nearby, re.MULTILINE)), "")
 
 
 def _collection(value: Any, children: list[_Node]) -> _Node:
