@@ -23,5 +23,8 @@ class QueueObserver(Protocol):
         """A worker gave a key back after so many seconds."""
 
 
-class Unobserved(QueueObserver):
-    """Ignores everything."""
+class Unobserved:
+    def _ignore(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    added = reprioritized = retried = started = finished = _ignore

@@ -16,7 +16,8 @@ _MARKED = tuple(
         r"(input_value=|'input': |\"input\": ?).*+",
         r"(\b(?:data|string_?data|binary_?data|auths)\\?[\"']?[:=] ?)[{\n](?s:.*+)",
         r"((?:authorization|cookie)\\?[\"']?[:=] ?).*+",
-        rf"((?:{SECRET_WORDS}|\bauth)\\?[\"']?[:=] *+)(?:b?\"(?:\\.|[^\"\\])*+\"?|b?'(?:\\.|[^'\\])*+'?|\S++)",
+        rf"((?:{SECRET_WORDS}|\bauth)\\?[\"']?[:=] *+)"
+        r"(?:b?\"(?:\\.|[^\"\\])*+\"?|b?'(?:\\.|[^'\\])*+'?|\S++)",
         r"(\bbearer\s++)\S++",
         r"()(?<![\w-])(?-i:eyJ)[\w-]{8,}+(?:\.[\w-]++)*+",
         r"()sha256~[\w-]++",

@@ -50,7 +50,7 @@ _CAMEL_CASE = re.compile(r"[a-z]{2,}+(?:[A-Z]++[a-z0-9]*+)++")
 # Versions, decimals, durations and the seconds of a timestamp. Four numbers would be an address.
 _NUMBER = re.compile(
     r"[\w-]*\d(?:\.\d++){1,2}(?:Z|[mnµu]?s|[mh]|[KMG]i?B?|e-?\d*+)?"
-    r"(?:-(?:\d++|(?:rc|ec|fc|alpha|beta)\.\d++|0\.(?:nightly|ci|okd)|multi|x86_64|aarch64|ppc64le|s390x))*+"
+    r"(?:-(?:0\.(?:nightly|ci|okd)|(?:rc|ec|fc|alpha|beta)\.\d++|\d++|multi|x86_64|aarch64|ppc64le|s390x))*+"
 )
 _LONGEST_NAME = 253
 
