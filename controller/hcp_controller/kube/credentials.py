@@ -32,7 +32,7 @@ class Credentials:
         self._loaded_at = time.monotonic()
         # Left on, aiohttp looks up proxies in a thread for every request, doubling its cost.
         configuration.trust_env = False
-        configuration.proxy = configuration.proxy or proxy_for(configuration.host)
+        configuration.proxy = configuration.proxy or proxy_for(configuration.host or "")
         # Python 3.13 refuses cluster CAs that kubectl accepts, such as those without a key identifier.
         configuration.disable_strict_ssl_verification = True
 
@@ -43,8 +43,11 @@ class Credentials:
         files = _kubeconfig_files(kubeconfig)
 
         async def reload() -> None:
+            nonlocal context
             if files:
-                await load_kube_config(files, context, configuration, persist_config=False)
+                loader = await load_kube_config(files, context, configuration, persist_config=False)
+                # Someone switching kubectl's context must not move a running controller with it.
+                context = (loader.current_context or {}).get("name")
             else:
                 load_incluster_config(client_configuration=configuration, try_refresh_token=False)
 
@@ -62,14 +65,11 @@ class Credentials:
         if time.monotonic() - self._loaded_at < (1.0 if refused else _REREAD_SECONDS):
             return
         self._loaded_at = time.monotonic()
-        host = self.configuration.host
         try:
             with anyio.fail_after(30):
                 await self._reload()
         except Exception as error:
             log.warning("could not refresh credentials; keeping the old ones", error=type(error).__name__)
-        # Someone switching kubectl's context must not point a running controller at another cluster.
-        self.configuration.host = host
 
 
 def _kubeconfig_files(named: str | Path | None) -> str:

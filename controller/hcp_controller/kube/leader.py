@@ -42,31 +42,29 @@ class Elector:
         self._lease: Obj | None = None
         self._changed_at = 0.0
         self._deadline = 0.0
+        # Whether anybody led before this term, and so may have written what our stores still lack.
+        self.has_predecessor = False
 
     def is_leading(self) -> bool:
         """Asked before every write, so that a process that was frozen past its deadline sends none."""
         return time.monotonic() < self._deadline
 
-    async def acquire(self) -> bool:
-        """Wait until we lead, and say whether somebody else may have written meanwhile.
-
-        A refusal that waiting will not cure, such as a missing permission, is raised.
-        """
-        waited = False
+    async def acquire(self) -> None:
+        """Wait until we lead. A refusal that waiting will not cure, such as a missing permission, is raised."""
         while True:
             try:
                 with anyio.move_on_after(self._timing.renew_deadline):
                     await self._read()
                     if self._is_free():
+                        self.has_predecessor = self._lease is not None or self._changed_at > 0
                         await self._claim()
-                        return waited
+                        return
             except Conflict:
                 pass
             except KubeError as error:
                 if not error.transient:
                     raise
                 log.warning("cannot reach the Lease", error=str(error))
-            waited = True
             await anyio.sleep(self._timing.look_every * random.uniform(0.8, 1.2))
 
     async def hold(self) -> None:

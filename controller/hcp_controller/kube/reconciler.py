@@ -1,6 +1,6 @@
 """The contract between a reconciler and the runtime that drives it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -34,10 +34,6 @@ class Reconciler(Protocol):
     @property
     def primary(self) -> Source:
         """Each object of this source is reconciled, and once more after it is gone."""
-
-    @property
-    def sources(self) -> Sequence[Source]:
-        """Everything that it reads, `primary` included."""
 
     async def reconcile(self, this: Pass) -> datetime | None:
         """Converge, and return when to look again if nothing that was read changes before then.

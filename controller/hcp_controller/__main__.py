@@ -1,0 +1,5 @@
+"""`python -m hcp_controller`."""
+
+from hcp_controller.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,44 @@
+"""Picks the command. Only that command's module is imported, so the controller carries no demo."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from hcp_controller.cli.errors import CommandError
+
+COMMANDS = {
+    "run": "Run the controller.",
+    "demo": "Watch the controller work on an embedded API server.",
+    "check-bundle": "Say whether a PEM file or ConfigMap manifest is usable, and give its fingerprint.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="hcp-controller", description="A controller for fleets of HyperShift hosted clusters."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('hcp-controller')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"hcp_controller.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except CommandError as error:
+        print(f"hcp-controller: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`; without this Python complains again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

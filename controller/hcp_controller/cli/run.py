@@ -1,0 +1,30 @@
+"""`hcp-controller run`: the controller itself."""
+
+import argparse
+
+import anyio
+import structlog
+
+from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.runtime import manager
+from hcp_controller.runtime.errors import CannotRun
+from hcp_controller.runtime.options import Options
+from hcp_controller.telemetry import logs
+
+log = structlog.get_logger()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, Options)
+
+
+def run(args: argparse.Namespace) -> int:
+    options = read_options(Options, args)
+    logs.configure(options.log_level, options.log_format)
+    status = 0
+    try:
+        anyio.run(manager.run, options)
+    except* CannotRun as group:
+        log.error("cannot run", error=str(group.exceptions[0]))
+        status = 1
+    return status

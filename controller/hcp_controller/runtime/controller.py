@@ -1,0 +1,137 @@
+"""Drives one reconciler: changes become queued keys, and workers turn those into passes."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+import anyio
+import structlog
+
+from hcp_controller.kube.apply import Applier
+from hcp_controller.kube.cache import Cache, Topic
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import Conflict, KubeError
+from hcp_controller.kube.events import Event
+from hcp_controller.kube.objects import Key
+from hcp_controller.kube.reconciler import Pass, Reconciler
+from hcp_controller.kube.view import Readers, View
+from hcp_controller.telemetry.metrics import Metrics
+from hcp_queue import BACKLOG, ExponentialBackoff, MaxOf, ShutDown, TokenBucket, WorkQueue
+
+log = structlog.get_logger()
+
+# client-go backs off to 1,000 s, which would delay a change that long after an outage has ended.
+_LONGEST_BACKOFF = 60.0
+
+
+class Controller:
+    """Lives for one term of leadership."""
+
+    def __init__(
+        self,
+        reconciler: Reconciler,
+        cache: Cache,
+        client: Client,
+        record: Callable[[Event], None],
+        metrics: Metrics,
+        workers: int,
+    ) -> None:
+        self._reconciler = reconciler
+        self._cache = cache
+        self._client = client
+        self._record = record
+        self._workers = workers
+        self._gauges = metrics.objects
+        self._metrics = metrics.controller(reconciler.name, workers)
+        self._readers = Readers()
+        self._stopping = False
+        self._queue: WorkQueue[Key] = WorkQueue(
+            rate_limiter=MaxOf(ExponentialBackoff(longest=_LONGEST_BACKOFF), TokenBucket()),
+            observer=metrics.queue_observer(reconciler.name),
+        )
+
+    async def run(self) -> None:
+        """Work until `stop` is called and the passes under way have ended."""
+        unsubscribe = self._cache.subscribe(self._changed)
+        try:
+            for key in self._cache.stores[self._reconciler.primary]:
+                self._queue.add(key, priority=BACKLOG)
+            async with anyio.create_task_group() as workers:
+                for _ in range(self._workers):
+                    workers.start_soon(self._work, name=f"{self._reconciler.name} worker")
+        finally:
+            unsubscribe()
+
+    def stop(self) -> None:
+        """Start no further pass. What is still queued is found again by whoever leads next."""
+        self._stopping = True
+        self._queue.shut_down()
+
+    def _changed(self, topic: Topic) -> None:
+        if isinstance(topic, tuple) and len(topic) == 2 and topic[0] is self._reconciler.primary:
+            self._queue.add(topic[1])
+        for key in self._readers.of(topic):
+            self._queue.add(key)
+
+    async def _work(self) -> None:
+        while True:
+            try:
+                key = await self._queue.get()
+            except ShutDown:
+                return
+            try:
+                if not self._stopping:
+                    with structlog.contextvars.bound_contextvars(
+                        controller=self._reconciler.name, namespace=key.namespace, name=key.name
+                    ):
+                        await self._reconcile(key)
+            finally:
+                self._queue.done(key)
+
+    async def _reconcile(self, key: Key) -> None:
+        read: set[Topic] = set()
+
+        def on_read(topic: Topic) -> None:
+            read.add(topic)
+            self._readers.add(key, topic)
+
+        publish = partial(self._gauges.publish, (self._reconciler.name, key))
+        applier = Applier(self._client, self._cache)
+        this = Pass(key, datetime.now(UTC), View(self._cache, on_read), applier, self._record, publish)
+        complete = await self._attempt(this)
+        if complete and self._cache.stores[self._reconciler.primary].get(key) is None:
+            publish(())
+            for topic in self._readers.settle(key, read, complete=True):
+                self._cache.release(topic)
+            read = set()
+        for topic in self._readers.settle(key, read, complete=complete):
+            self._cache.release(topic)
+
+    async def _attempt(self, this: Pass) -> bool:
+        started = time.monotonic()
+        self._metrics.started()
+        try:
+            again = await self._reconciler.reconcile(this)
+        except Conflict as error:  # the store was behind, and the watch will bring it up to date
+            log.debug("lost a race with another writer", error=str(error))
+            self._metrics.finished("requeue", time.monotonic() - started)
+        except KubeError as error:
+            log.warning("reconcile failed and will be retried", error=str(error))
+            self._metrics.finished("error", time.monotonic() - started)
+        except Exception:  # a bug that one object triggers must not stop the fleet
+            log.exception("reconcile failed unexpectedly and will be retried")
+            self._metrics.finished("error", time.monotonic() - started, panic=True)
+        except BaseException:  # leadership ended
+            self._metrics.finished("requeue", time.monotonic() - started)
+            raise
+        else:
+            self._queue.forget(this.key)
+            if again is not None:
+                self._queue.add_after(this.key, max((again - datetime.now(UTC)).total_seconds(), 0.01))
+            self._metrics.finished(
+                "success" if again is None else "requeue_after", time.monotonic() - started
+            )
+            return True
+        self._queue.add_rate_limited(this.key)
+        return False

@@ -1,0 +1,163 @@
+"""The life of the process: fill the stores, lead, work, and stop in good order."""
+
+import signal
+import socket
+import uuid
+from functools import partial
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from hcp_controller.api.scope import Mode
+from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.credentials import Credentials, pod_namespace
+from hcp_controller.kube.errors import KubeError
+from hcp_controller.kube.events import Recorder
+from hcp_controller.kube.leader import Elector
+from hcp_controller.kube.objects import Key
+from hcp_controller.runtime.controller import Controller
+from hcp_controller.runtime.endpoints import serve
+from hcp_controller.runtime.errors import CannotRun
+from hcp_controller.runtime.options import Options
+from hcp_controller.runtime.watching import Watches
+from hcp_controller.runtime.wiring import Parts, sources_for
+from hcp_controller.telemetry.metrics import Metrics
+
+log = structlog.get_logger()
+
+_DRAIN_SECONDS = 20.0  # leaves time to release the Lease within a pod's default 30 s of grace
+
+
+async def run(options: Options) -> None:
+    """Run until SIGTERM or SIGINT. Raises CannotRun if that is not possible."""
+    try:
+        await _Manager(options).run()
+    except* (CannotRun, KubeError) as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise CannotRun(str(error)) from error
+
+
+class _Manager:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._metrics = Metrics()
+        self._elector: Elector | None = None
+        self._ready = False
+        self._stop = anyio.Event()
+        # Covers the waits that a stop may simply cut short, because no work is under way.
+        self._idle = anyio.CancelScope()
+
+    async def run(self) -> None:
+        options = self._options
+        credentials = await Credentials.load(options.kubeconfig, options.context)
+        connect = partial(Client, credentials, on_response=self._metrics.request)
+        async with (
+            serve(options.metrics_bind_address, self._metrics, lambda: self._ready),
+            connect(may_write=self._may_write) as client,
+            connect() as lease_client,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(self._stop_on_signal, name="signals")
+            if options.leader_elect:
+                namespace = options.leader_election_namespace or pod_namespace() or "default"
+                identity = f"{socket.gethostname()}_{uuid.uuid4()}"
+                self._elector = Elector(lease_client, Key(namespace, options.leader_election_id), identity)
+            try:
+                await self._serve(client, tasks)
+            finally:
+                if self._elector:
+                    await self._elector.release()
+            tasks.cancel_scope.cancel()
+        log.info("stopped")
+
+    def _may_write(self) -> bool:
+        return self._options.mode is not Mode.OBSERVE and (
+            self._elector is None or self._elector.is_leading()
+        )
+
+    async def _stop_on_signal(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async for received in signals:
+                if self._stop.is_set():
+                    raise CannotRun("stopped at once by a second signal")
+                log.info("stopping", signal=received.name)
+                self._stop.set()
+                self._idle.cancel()
+
+    async def _serve(self, client: Client, tasks: TaskGroup) -> None:
+        cache = Cache(client, sources_for(self._options))
+        parts = Parts(self._options, cache, tasks)
+        watches = Watches(client, cache, self._metrics.watch_contact)
+        leading = partial(self._metrics.leading, self._options.leader_election_id)
+        leading(False)
+        log.info("starting", mode=self._options.mode.value)
+        with self._idle:
+            await watches.fill()
+            watches.follow(tasks)
+            self._ready = True
+            log.info("stores are filled")
+        while not self._stop.is_set():
+            with anyio.CancelScope() as self._idle:
+                if self._elector:
+                    await self._elector.acquire()
+            if self._stop.is_set():
+                return
+            leading(True)
+            log.info("leading")
+            await self._lead(client, cache, parts, watches)
+            leading(False)
+            self._metrics.objects.clear()
+
+    async def _lead(self, client: Client, cache: Cache, parts: Parts, watches: Watches) -> None:
+        async with anyio.create_task_group() as term:
+            if self._elector:
+                term.start_soon(self._hold, self._elector, term.cancel_scope, name="Lease")
+            with anyio.CancelScope() as self._idle:
+                # Deciding from stores that lag the last leader's writes could undo a rollout.
+                if self._elector and self._elector.has_predecessor:
+                    await watches.catch_up()
+                await _preload(cache)
+            if not self._stop.is_set():
+                await self._work(client, cache, parts)
+            term.cancel_scope.cancel()
+
+    @staticmethod
+    async def _hold(elector: Elector, term: anyio.CancelScope) -> None:
+        await elector.hold()
+        log.warning("lost the Lease; writing nothing until it is won again")
+        term.cancel()
+
+    async def _work(self, client: Client, cache: Cache, parts: Parts) -> None:
+        options, recorder = self._options, Recorder(client)
+        record = recorder.record if options.mode is not Mode.OBSERVE else lambda event: None
+        with parts.reconcilers(self._metrics) as reconcilers:
+            controllers = [
+                Controller(reconciler, cache, client, record, self._metrics, options.workers)
+                for reconciler in reconcilers
+            ]
+            try:
+                async with anyio.create_task_group() as work:
+                    work.start_soon(recorder.run, name="Events")
+                    async with anyio.create_task_group() as workers:
+                        for controller in controllers:
+                            workers.start_soon(controller.run)
+                        await self._stop.wait()
+                        work.cancel_scope.deadline = anyio.current_time() + _DRAIN_SECONDS
+                        for controller in controllers:
+                            controller.stop()
+                    recorder.close()
+                    work.cancel_scope.deadline = min(work.cancel_scope.deadline, anyio.current_time() + 1)
+            finally:
+                for controller in controllers:
+                    controller.stop()
+
+
+async def _preload(cache: Cache) -> None:
+    try:
+        await cache.preload()
+    except KubeError as error:  # it only saves requests: each body is also fetched when first used
+        log.warning("could not preload", error=str(error))

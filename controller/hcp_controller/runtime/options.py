@@ -1,0 +1,97 @@
+"""Everything that can be tuned. The command line and the environment are both read into this."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from hcp_controller.api.scope import Mode, Scope
+from hcp_controller.kube.selector import Selector
+from hcp_controller.release.directory import read_index
+from hcp_controller.release.model import ReleaseError
+from hcp_controller.release.overrides import Overrides
+
+
+class Address(NamedTuple):
+    host: str | None  # None is every interface
+    port: int
+
+
+def _address(text: str) -> Address | None:
+    if text == "0":
+        return None
+    host, colon, port = text.rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("expected HOST:PORT, :PORT or 0")
+    return Address(host.strip("[]") or None, int(port))
+
+
+def _release_folder(folder: Path) -> Path:
+    try:
+        read_index(folder)
+    except ReleaseError as error:
+        raise ValueError(str(error)) from error
+    return folder
+
+
+def _from_text(parse: Callable[[str], Any]) -> PlainValidator:
+    return PlainValidator(lambda value: parse(value) if isinstance(value, str) else value)
+
+
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_DNS_NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+
+
+class ClusterOptions(BaseModel):
+    """What decides the outcome for a cluster. Every command that looks at one takes these."""
+
+    model_config = ConfigDict(frozen=True, validate_default=True, hide_input_in_errors=True)
+
+    kubeconfig: Path | None = Field(
+        None, description="Kubeconfig file. Without it: as kubectl, then the pod's service account."
+    )
+    context: str | None = Field(None, description="Kubeconfig context. Without it: the current one.")
+    cluster_selector: Annotated[Selector, _from_text(Selector.parse)] = Field(
+        default="", description="Label selector on HostedClusters, to opt in or to shard. Without it: all."
+    )
+    release_dir: Annotated[Path, AfterValidator(_release_folder)] | None = Field(
+        None, description="Folder of release metadata, consulted before any registry."
+    )
+    registry_overrides: Annotated[Overrides, _from_text(Overrides.parse)] = Field(
+        default="", description="source=mirror,... for the images that the management cluster pulls."
+    )
+    managed_service: Literal["ARO-HCP"] | None = Field(
+        None, description="The managed service that this management cluster is part of."
+    )
+    default_ingress_domain: str | None = Field(
+        None, pattern=_DNS_NAME, description="The management cluster's apps domain, for long Route hosts."
+    )
+    shared_ingress_image: str | None = Field(
+        None, description="Image of the nodes' API-server proxy under shared ingress."
+    )
+
+
+class Options(ClusterOptions):
+    mode: Mode = Field(Mode.MANAGE, description="What the controller may write.")
+    workers: int = Field(8, ge=1, le=64, description="Objects that each reconciler works on at once.")
+    leader_elect: bool = Field(True, description="Work only while holding a Lease.")
+    leader_election_namespace: str | None = Field(
+        None, pattern=_DNS_NAME, description="Namespace of the Lease. Without it: the pod's, else default."
+    )
+    leader_election_id: str = Field(
+        "hcp-controller", pattern=_DNS_NAME, description="Name of the Lease. Each shard needs its own."
+    )
+    metrics_bind_address: Annotated[Address | None, _from_text(_address)] = Field(
+        default=":8080", description="Where /metrics, /healthz and /readyz are served; 0 for nowhere."
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _ANY_CASE] = Field(
+        "info", description="The least severe level that is logged."
+    )
+    log_format: Annotated[Literal["json", "console"], _ANY_CASE] = Field(
+        "json", description="json for machines, console for people."
+    )
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.mode, self.cluster_selector, self.managed_service)

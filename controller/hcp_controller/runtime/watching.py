@@ -1,0 +1,73 @@
+"""Fills every store at start-up, or says in one line why it cannot, and then keeps them current."""
+
+import time
+from collections.abc import Callable
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import Forbidden, KubeError, NotFound
+from hcp_controller.kube.informer import Informer
+from hcp_controller.kube.source import Source
+from hcp_controller.runtime.errors import CannotRun
+
+log = structlog.get_logger()
+
+# Long enough to ride out a hiccup. After that, a restart count says more than a silent wait.
+_PATIENCE = 10.0
+
+
+class Watches:
+    def __init__(
+        self, client: Client, cache: Cache, on_contact: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._client = client
+        self._informers = {
+            source: Informer(client, store, on_contact=on_contact) for source, store in cache.stores.items()
+        }
+
+    async def fill(self) -> None:
+        failures: dict[Source, KubeError] = {}
+
+        async def fill_one(source: Source) -> None:
+            give_up = time.monotonic() + _PATIENCE
+            while True:
+                try:
+                    return await self._informers[source].fill()
+                except KubeError as error:
+                    if not error.transient or time.monotonic() >= give_up:
+                        failures[source] = error
+                        return None
+                    log.debug("cannot list yet", error=str(error))
+                    await anyio.sleep(0.5)
+
+        async with anyio.create_task_group() as tasks:
+            for source in self._informers:
+                tasks.start_soon(fill_one, source)
+        if failures:
+            raise CannotRun(_explain(failures))
+
+    def follow(self, tasks: TaskGroup) -> None:
+        for source, informer in self._informers.items():
+            tasks.start_soon(informer.run, name=f"watch {source}")
+
+    async def catch_up(self) -> None:
+        """Return once every store holds what was written before this call."""
+        async with anyio.create_task_group() as tasks:
+            for informer in self._informers.values():
+                tasks.start_soon(informer.catch_up)
+
+
+def _explain(failures: dict[Source, KubeError]) -> str:
+    def resources(cause: type[KubeError]) -> str:
+        names = {source.kind.resource for source, error in failures.items() if isinstance(error, cause)}
+        return ", ".join(sorted(names))
+
+    if forbidden := resources(Forbidden):
+        return f"forbidden: grant this user permission to list and watch {forbidden} in all namespaces"
+    if missing := resources(NotFound):
+        return f"missing CRDs, so this is no HyperShift management cluster: install {missing}"
+    return str(next(iter(failures.values())))

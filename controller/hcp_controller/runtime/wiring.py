@@ -1,0 +1,60 @@
+"""Which sources and reconcilers make up the controller."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import anyio.to_thread
+from anyio.abc import TaskGroup
+
+from hcp_controller.api.scope import Mode
+from hcp_controller.api.stock import STOCK_SOURCES, Stock
+from hcp_controller.controlplane import reconciler as controlplane
+from hcp_controller.controlplane.router.watcher import watch_router_config_maps
+from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.reconciler import Reconciler
+from hcp_controller.kube.source import Source
+from hcp_controller.nodepool import reconciler as nodepool
+from hcp_controller.nodepool.bundles import BundleReconciler
+from hcp_controller.nodepool.snapshot import PoolSettings
+from hcp_controller.release.catalog import Catalog
+from hcp_controller.release.directory import read_release
+from hcp_controller.release.model import Release, ReleaseError
+from hcp_controller.runtime.options import Options
+from hcp_controller.telemetry.metrics import Metrics
+
+
+def sources_for(options: Options) -> list[Source]:
+    return list(dict.fromkeys((*STOCK_SOURCES, *nodepool.SOURCES, *controlplane.SOURCES)))
+
+
+class Parts:
+    """What outlives a term of leadership. Make it before the stores are filled."""
+
+    def __init__(self, options: Options, cache: Cache, tasks: TaskGroup) -> None:
+        self._options = options
+        self._cache = cache
+        self._catalog = Catalog(self._fetch_release, tasks, cache.announce)
+        self._stock = Stock(cache, warn=options.mode is Mode.MANAGE)
+        tasks.start_soon(self._stock.run, name="stock's Leases")
+
+    @contextmanager
+    def reconcilers(self, metrics: Metrics) -> Iterator[list[Reconciler]]:
+        """The reconcilers for one term, and the watchers that run beside them."""
+        options = self._options
+        pools = PoolSettings(options.scope, options.registry_overrides, options.shared_ingress_image)
+        planes = controlplane.ControlPlaneSettings(
+            options.scope, options.registry_overrides, options.default_ingress_domain
+        )
+        with ExitStack() as stack:
+            stack.enter_context(watch_router_config_maps(self._cache, options.scope))
+            yield [
+                nodepool.NodePoolReconciler(pools, self._catalog, self._stock, metrics),
+                BundleReconciler(options.scope, self._stock),
+                controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
+            ]
+
+    async def _fetch_release(self, image: str, pull_secret: bytes) -> Release:
+        folder, mirrored = self._options.release_dir, self._options.registry_overrides.apply(image)
+        if folder and (release := await anyio.to_thread.run_sync(read_release, folder, mirrored, image)):
+            return release
+        raise ReleaseError("it is not listed in --release-dir")
