@@ -66,12 +66,11 @@ class Controllers:
         await controller.start(wait=wait)
         return controller
 
-    async def close(self, hosts):
-        """End them all, and return what is wrong with their logs."""
-        problems = []
+    async def kill_all(self):
         for controller in self.started:
             if controller.running:
                 await controller.kill()
-            if controller.check_log:
-                problems += log_problems(controller.log_lines(), {LOOPBACK, *hosts})
-        return problems
+
+    def log_problems(self, hosts):
+        checked = [controller for controller in self.started if controller.check_log]
+        return log_problems([line for c in checked for line in c.log_lines()], {LOOPBACK, *hosts})

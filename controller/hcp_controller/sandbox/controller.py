@@ -112,7 +112,11 @@ class ControllerProcess:
     async def exited(self) -> int:
         if self.process is None:
             raise SandboxError("the controller was never started")
-        await wait_until("the controller to exit", lambda: not self.running)
+
+        async def ended() -> bool:
+            return not self.running
+
+        await wait_until("the controller to exit", ended)
         return self.process.returncode
 
     def check_running(self) -> None:

@@ -13,12 +13,13 @@ from typing import Any, Literal
 
 import yaml
 
+from hcp_controller.api.kinds import HOSTED_CLUSTER, HOSTED_CONTROL_PLANE, NODE_POOL, ROUTE
+from hcp_controller.api.names import control_plane_namespace
+from hcp_controller.kube.kinds import CONFIG_MAP, NAMESPACE, SECRET, SERVICE
+from hcp_controller.kube.objects import Obj, secret_data
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.releases import NEW_VERSION, OLD_VERSION, release_image
 
-Object = dict[str, Any]
-
-_HYPERSHIFT = "hypershift.openshift.io/v1beta1"
 PULL_SECRET = json.dumps({"auths": {"registry.example.com": {"auth": "ZGVtbzpkZW1v"}}})
 # Route name: the first label of its host, and its Service.
 ROUTES = {
@@ -44,7 +45,7 @@ _PUBLISHED = {
 }
 
 
-def merged(base: Mapping[str, Any], patch: Mapping[str, Any] | None) -> Object:
+def merged(base: Mapping[str, Any], patch: Mapping[str, Any] | None) -> Obj:
     result = dict(base)
     for key, value in (patch or {}).items():
         if value is None:
@@ -56,43 +57,37 @@ def merged(base: Mapping[str, Any], patch: Mapping[str, Any] | None) -> Object:
     return result
 
 
-def _object(api_version: str, kind: str, namespace: str, name: str, **fields: Any) -> Object:
-    metadata = {"namespace": namespace, "name": name}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
-
-
-def labelled(obj: Object, labels: Mapping[str, str]) -> Object:
+def labelled(obj: Obj, labels: Mapping[str, str]) -> Obj:
     return merged(obj, {"metadata": {"labels": labels}})
 
 
-def annotated(obj: Object, annotations: Mapping[str, str]) -> Object:
+def annotated(obj: Obj, annotations: Mapping[str, str]) -> Obj:
     return merged(obj, {"metadata": {"annotations": annotations}})
 
 
-def namespace(name: str) -> Object:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+def namespace(name: str) -> Obj:
+    return NAMESPACE.new("", name)
 
 
-def config_map(namespace: str, name: str, data: Mapping[str, str]) -> Object:
-    return _object("v1", "ConfigMap", namespace, name, data=dict(data))
+def config_map(namespace: str, name: str, data: Mapping[str, str]) -> Obj:
+    return CONFIG_MAP.new(namespace, name, data=dict(data))
 
 
-def secret(namespace: str, name: str, data: Mapping[str, str]) -> Object:
-    encoded = {key: base64.b64encode(value.encode()).decode() for key, value in data.items()}
-    return _object("v1", "Secret", namespace, name, data=encoded)
+def secret(namespace: str, name: str, data: Mapping[str, str]) -> Obj:
+    return SECRET.new(namespace, name, data=secret_data(data))
 
 
-def pull_secret(namespace: str, name: str, content: str = PULL_SECRET) -> Object:
+def pull_secret(namespace: str, name: str, content: str = PULL_SECRET) -> Obj:
     return secret(namespace, name, {".dockerconfigjson": content}) | {
         "type": "kubernetes.io/dockerconfigjson"
     }
 
 
-def bundle(namespace: str, name: str, *pems: str) -> Object:
+def bundle(namespace: str, name: str, *pems: str) -> Obj:
     return config_map(namespace, name, {"ca-bundle.crt": "".join(pems)})
 
 
-def machine_config(namespace: str, name: str, content: str = "hello") -> Object:
+def machine_config(namespace: str, name: str, content: str = "hello") -> Obj:
     """A ConfigMap for `NodePool.spec.config`, whose MachineConfig writes `content` to a file."""
     source = f"data:;base64,{base64.b64encode(content.encode()).decode()}"
     file = {"path": f"/etc/{name}", "mode": 0o644, "contents": {"source": source}}
@@ -120,7 +115,7 @@ class ClusterBuilder:
 
     @property
     def control_plane_namespace(self) -> str:
-        return f"{self.namespace}-{self.name.replace('.', '-')}"
+        return control_plane_namespace(self.namespace, self.name)
 
     @property
     def pull_secret_name(self) -> str:
@@ -129,17 +124,17 @@ class ClusterBuilder:
     def host(self, label: str) -> str:
         return f"{label}.{self.name}.example.com"
 
-    def namespaces(self) -> list[Object]:
+    def namespaces(self) -> list[Obj]:
         return [namespace(self.namespace), namespace(self.control_plane_namespace)]
 
     def complete(
-        self, *, trust_bundle: str | None = None, proxy_ca: str | None = None, spec: Object | None = None
-    ) -> list[Object]:
+        self, *, trust_bundle: str | None = None, proxy_ca: str | None = None, spec: Obj | None = None
+    ) -> list[Obj]:
         """The HostedCluster and all that its pools need, bar the ConfigMaps named here."""
         cluster = self.hosted_cluster(trust_bundle=trust_bundle, proxy_ca=proxy_ca, spec=spec)
         return [*self.namespaces(), *self.prerequisites(), cluster]
 
-    def prerequisites(self) -> list[Object]:
+    def prerequisites(self) -> list[Obj]:
         kubeconfig = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -158,8 +153,8 @@ class ClusterBuilder:
         ]
 
     def hosted_cluster(
-        self, *, trust_bundle: str | None = None, proxy_ca: str | None = None, spec: Object | None = None
-    ) -> Object:
+        self, *, trust_bundle: str | None = None, proxy_ca: str | None = None, spec: Obj | None = None
+    ) -> Obj:
         base = self._shared_spec() | {
             "release": {"image": release_image(NEW_VERSION)},
             "pullSecret": {"name": self.pull_secret_name},
@@ -174,8 +169,9 @@ class ClusterBuilder:
             base["additionalTrustBundle"] = {"name": trust_bundle}
         if proxy_ca:
             base["configuration"] = {"proxy": {"trustedCA": {"name": proxy_ca}}}
-        fields = {"spec": merged(base, spec), "status": self._cluster_status()}
-        return _object(_HYPERSHIFT, "HostedCluster", self.namespace, self.name, **fields)
+        return HOSTED_CLUSTER.new(
+            self.namespace, self.name, spec=merged(base, spec), status=self._cluster_status()
+        )
 
     def node_pool(
         self,
@@ -185,9 +181,9 @@ class ClusterBuilder:
         version: str = OLD_VERSION,
         config: Sequence[str] = (),
         upgrade_type: Literal["Replace", "InPlace"] = "Replace",
-        spec: Object | None = None,
-    ) -> Object:
-        base: Object = {
+        spec: Obj | None = None,
+    ) -> Obj:
+        base: Obj = {
             "clusterName": self.name,
             "release": {"image": release_image(version)},
             "management": {"upgradeType": upgrade_type},
@@ -199,9 +195,9 @@ class ClusterBuilder:
             base["platform"]["agent"] = {"agentLabelSelector": {"matchLabels": {"pool": name}}}
         if config:
             base["config"] = [{"name": reference} for reference in config]
-        return _object(_HYPERSHIFT, "NodePool", self.namespace, name, spec=merged(base, spec))
+        return NODE_POOL.new(self.namespace, name, spec=merged(base, spec))
 
-    def hosted_control_plane(self, *, forward_metrics: bool = False, spec: Object | None = None) -> Object:
+    def hosted_control_plane(self, *, forward_metrics: bool = False, spec: Obj | None = None) -> Obj:
         base = self._shared_spec() | {
             "releaseImage": release_image(NEW_VERSION),
             "controllerAvailabilityPolicy": "SingleReplica",
@@ -212,16 +208,14 @@ class ClusterBuilder:
         }
         if forward_metrics:
             base["monitoring"] = {"metricsForwarding": {"mode": "Forward"}}
-        plane = _object(
-            _HYPERSHIFT,
-            "HostedControlPlane",
+        plane = HOSTED_CONTROL_PLANE.new(
             self.control_plane_namespace,
             self.name,
             spec=merged(base, spec),
         )
         return annotated(plane, {"hypershift.openshift.io/cluster": f"{self.namespace}/{self.name}"})
 
-    def route(self, name: str, *, spec: Object | None = None) -> Object:
+    def route(self, name: str, *, spec: Obj | None = None) -> Obj:
         """One of `ROUTES`, labelled for the control plane's own router."""
         label, service = ROUTES[name]
         labels = {"hypershift.openshift.io/hosted-control-plane": self.control_plane_namespace}
@@ -234,25 +228,23 @@ class ClusterBuilder:
             "to": {"kind": "Service", "name": service},
             "tls": {"termination": "passthrough", "insecureEdgeTerminationPolicy": "None"},
         }
-        route = _object(
-            "route.openshift.io/v1", "Route", self.control_plane_namespace, name, spec=merged(base, spec)
-        )
+        route = ROUTE.new(self.control_plane_namespace, name, spec=merged(base, spec))
         return labelled(route, labels)
 
-    def service(self, name: str, *, spec: Object | None = None) -> Object:
+    def service(self, name: str, *, spec: Obj | None = None) -> Obj:
         """One of `SERVICE_PORTS`."""
         base = {"selector": {"app": name}, "ports": [{"port": SERVICE_PORTS[name], "protocol": "TCP"}]}
-        return _object("v1", "Service", self.control_plane_namespace, name, spec=merged(base, spec))
+        return SERVICE.new(self.control_plane_namespace, name, spec=merged(base, spec))
 
-    def routes_and_services(self) -> list[Object]:
+    def routes_and_services(self) -> list[Obj]:
         """What the router waits for when metrics are not forwarded."""
         return [
             *(self.service(name) for name in SERVICE_PORTS if name != "metrics-proxy"),
             *(self.route(name) for name in ROUTES if name != "metrics-proxy"),
         ]
 
-    def _shared_spec(self) -> Object:
-        platform: Object = {"type": self.platform}
+    def _shared_spec(self) -> Obj:
+        platform: Obj = {"type": self.platform}
         if self.platform == "Agent":
             platform["agent"] = {"agentNamespace": "agents"}
         services = [
@@ -270,7 +262,7 @@ class ClusterBuilder:
             "services": services,
         }
 
-    def _cluster_status(self) -> Object:
+    def _cluster_status(self) -> Obj:
         release = {"version": NEW_VERSION, "image": release_image(NEW_VERSION)}
         installed = release | {
             "state": "Completed",

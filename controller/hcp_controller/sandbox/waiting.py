@@ -1,6 +1,5 @@
 """Waits for something that another process is about to bring about."""
 
-import inspect
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -11,15 +10,11 @@ from hcp_controller.sandbox.errors import SandboxError
 T = TypeVar("T")
 
 
-async def wait_until(
-    what: str, probe: Callable[[], Awaitable[T | None] | T | None], seconds: float = 60
-) -> T:
+async def wait_until(what: str, probe: Callable[[], Awaitable[T | None]], seconds: float = 60) -> T:
     """Call `probe` until it gives a true value, and return that."""
     with anyio.move_on_after(seconds):
         while True:
-            result = probe()
-            value = await result if inspect.isawaitable(result) else result
-            if value:
+            if value := await probe():
                 return value
             await anyio.sleep(0.05)
     raise SandboxError(f"waited {seconds:g} seconds in vain for {what}")

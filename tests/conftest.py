@@ -1,0 +1,107 @@
+"""The harness for tests that run the real controller against a real API server.
+
+    async def test_a_new_ca_rolls_the_pool(api, controller):
+        guest = ClusterBuilder(api.unique(), "one")          # hcp_controller.sandbox.objects
+        await api.apply(guest.complete(trust_bundle="ca"), guest.node_pool("workers"))
+        await api.apply(bundle(guest.namespace, "ca", new_ca().pem))
+        machines = await api.play(ClusterApi)                # hcp_controller.sandbox.standins
+        running = await controller("--workers=2")
+        await running.settled()
+        running.mark()                                       # `running.writes()` counts from here
+
+        await api.apply(bundle(guest.namespace, "ca", new_ca().pem))
+        await api.eventually(lambda: machines.rollouts(guest.control_plane_namespace, "workers") == 1)
+
+`cluster`       One etcd, API server and controller manager for each pytest worker, with HyperShift's CRDs
+                if ../shared/hypershift/crds exists and TEST_CRDS is not "own". Has `kubeconfig`,
+                `kubeconfig_for(user)`, `service_account_token` and `stop_`/`start_api_server`.
+`api`           An admin `Client` with `apply`, `unique`, `namespace`, `eventually`, `condition`, `events`
+                and `play` (support/api.py). Every namespace is emptied after the test. Cluster-scoped
+                objects, ServiceAccounts and Roles are the test's to remove.
+`controller`    Starts `hcp-controller run` as a user of its own (support/controllers.py). The result has
+                `stop`, `kill`, `restart`, `settled`, `metrics`, `logs`, `requests` and `writes`. The test
+                fails if a log line is not JSON, or holds a traceback, an IP address or a host that the
+                test's objects use.
+`release_dir`   Made-up releases 4.21.0 and 4.21.1; the controller's default `--release-dir`.
+`workspace`     Spawns other processes, which end with the test even if pytest is killed.
+`program`       `program("haproxy")` finds or fetches a program (support/programs.py).
+"""
+
+import os
+
+import anyio
+import pytest
+
+from hcp_controller.kube.credentials import Credentials
+from hcp_controller.sandbox.binaries import find_binaries
+from hcp_controller.sandbox.cluster import embedded_cluster
+from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.processes import Workspace
+from hcp_controller.sandbox.releases import write_releases
+from tests.support import programs
+from tests.support.api import Api
+from tests.support.controllers import Controllers
+from tests.support.paths import REAL_CRDS
+
+CRDS = None if os.environ.get("TEST_CRDS") == "own" else REAL_CRDS or None
+
+
+def pytest_report_header():
+    return "CRDs: " + (
+        "HyperShift's, from ../shared/hypershift/crds" if CRDS else "ours, from manifests/crds"
+    )
+
+
+@pytest.fixture(scope="session")
+def binaries():
+    try:
+        return find_binaries()
+    except SandboxError as error:
+        reason = str(error)
+    pytest.fail(reason, pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def cluster(binaries):
+    with embedded_cluster(binaries, crds=CRDS, audit=True) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def release_dir(tmp_path_factory):
+    return write_releases(tmp_path_factory.mktemp("releases"))
+
+
+@pytest.fixture
+async def api(cluster):
+    async with Api(await Credentials.load(cluster.kubeconfig)) as api:
+        yield api
+        try:
+            await api.stop_stand_ins()
+        finally:
+            await anyio.to_thread.run_sync(cluster.start_api_server)  # in case the test left it stopped
+            await api.wipe()
+
+
+@pytest.fixture
+async def controller(cluster, api, release_dir):
+    controllers = Controllers(cluster, release_dir)
+    yield controllers
+    await controllers.kill_all()
+    for started in controllers.started:  # pytest shows this only beside a failure
+        print(f"--- the end of the log of {started.user}", *started.log_lines()[-60:], sep="\n")
+    await anyio.to_thread.run_sync(cluster.start_api_server)
+    await api.collect_hosts()
+    if problems := controllers.log_problems(api.hosts):
+        pytest.fail("\n".join(["the controller's log breaks the rules:", *problems[:10]]), pytrace=False)
+
+
+@pytest.fixture
+def workspace():
+    with Workspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture(scope="session")
+def program():
+    return programs.program
