@@ -47,7 +47,7 @@ class Controller:
         self._readers = Readers()
         self._stopping = False
         self._queue: WorkQueue[Key] = WorkQueue(
-            rate_limiter=MaxOf(ExponentialBackoff(longest=_LONGEST_BACKOFF), TokenBucket()),
+            rate_limiter=MaxOf(ExponentialBackoff(cap=_LONGEST_BACKOFF), TokenBucket()),
             observer=metrics.queue_observer(reconciler.name),
         )
 

@@ -53,13 +53,13 @@ class ClusterOptions(BaseModel):
     )
     context: str | None = Field(None, description="Kubeconfig context. Without it: the current one.")
     cluster_selector: Annotated[Selector, _from_text(Selector.parse)] = Field(
-        default="", description="Label selector on HostedClusters, to opt in or to shard. Without it: all."
+        "", description="Label selector on HostedClusters, to opt in or to shard. Without it: all."
     )
     release_dir: Annotated[Path, AfterValidator(_release_folder)] | None = Field(
         None, description="Folder of release metadata, consulted before any registry."
     )
     registry_overrides: Annotated[Overrides, _from_text(Overrides.parse)] = Field(
-        default="", description="source=mirror,... for the images that the management cluster pulls."
+        "", description="source=mirror,... for the images that the management cluster pulls."
     )
     managed_service: Literal["ARO-HCP"] | None = Field(
         None, description="The managed service that this management cluster is part of."
@@ -83,7 +83,7 @@ class Options(ClusterOptions):
         "hcp-controller", pattern=_DNS_NAME, description="Name of the Lease. Each shard needs its own."
     )
     metrics_bind_address: Annotated[Address | None, _from_text(_address)] = Field(
-        default=":8080", description="Where /metrics, /healthz and /readyz are served; 0 for nowhere."
+        ":8080", description="Where /metrics, /healthz and /readyz are served; 0 for nowhere."
     )
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _ANY_CASE] = Field(
         "info", description="The least severe level that is logged."
