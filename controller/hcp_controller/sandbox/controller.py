@@ -160,6 +160,6 @@ class ControllerProcess:
         return [
             record
             for record in records
-            if message in (None, record.get("msg"), record.get("message"), record.get("event"))
+            if message in (None, record.get("event"))
             and all(record.get(key) == value for key, value in fields.items())
         ]

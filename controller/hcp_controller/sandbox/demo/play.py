@@ -1,0 +1,94 @@
+"""Sets the stage, plays a story on it, and takes everything down again."""
+
+import shlex
+import signal
+import time
+from pathlib import Path
+
+import anyio
+
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import KubeError
+from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
+from hcp_controller.sandbox.controller import ControllerProcess
+from hcp_controller.sandbox.demo.narrator import Narrator
+from hcp_controller.sandbox.demo.stage import Stage
+from hcp_controller.sandbox.demo.stories import Story
+from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.releases import write_releases
+from hcp_controller.sandbox.standins import ClusterApi, Copier, InPlaceUpgrader, Kubelet, LoadBalancer
+
+
+def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False) -> None:
+    """Raises `SandboxError` if anything is not as the story says."""
+    started = time.monotonic()
+    narrator.heading("Starting a management cluster on this machine")
+    narrator.say("Real: etcd, kube-apiserver, kube-controller-manager and hcp-controller, all on loopback.")
+    narrator.say(
+        "Stand-ins: Cluster API, the kubelet, the load balancer, and the HyperShift operators that copy "
+        "bundles and upgrade nodes. No node boots and no container runs."
+    )
+    with embedded_cluster(binaries) as cluster:
+        releases = write_releases(cluster.folder / "releases")
+        flags = ["--release-dir", str(releases), *story.flags]
+        controller = ControllerProcess(cluster.workspace, cluster.kubeconfig_for("hcp-controller"), flags)
+        try:
+            anyio.run(_perform, story, cluster, controller, narrator, started, keep)
+        except* (SandboxError, KubeError) as group:
+            _show_complaints(controller, narrator)
+            raise SandboxError(_first_message(group)) from group
+
+
+async def _perform(
+    story: Story,
+    cluster: Cluster,
+    controller: ControllerProcess,
+    narrator: Narrator,
+    started: float,
+    keep: bool,
+) -> None:
+    async with Client.connect(cluster.kubeconfig) as client, anyio.create_task_group() as tasks:
+        machines = ClusterApi(client, story.rollout_seconds)
+        upgrader = InPlaceUpgrader(client, story.rollout_seconds)
+        for stand_in in (machines, upgrader, Copier(client), Kubelet(client), LoadBalancer(client)):
+            await tasks.start(stand_in.run)
+        await controller.start()
+
+        stage = Stage(client, controller, machines, narrator)
+        for scene in story.scenes:
+            await scene(stage)
+        narrator.heading(f"All {narrator.checks} checks passed, in {time.monotonic() - started:.0f} seconds.")
+        if keep:
+            await _stay_up(story, cluster, stage)
+        else:
+            narrator.say("With --keep, the cluster stays up for you to play with.")
+        tasks.cancel_scope.cancel()
+
+
+async def _stay_up(story: Story, cluster: Cluster, stage: Stage) -> None:
+    narrator = stage.narrator
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        narrator.heading("Everything stays up until you press Ctrl-C")
+        narrator.verbatim(f"Kubeconfig:  {cluster.kubeconfig}")
+        narrator.verbatim(f"Metrics:     http://{stage.controller.address}/metrics")
+        narrator.verbatim(f"Log:         {stage.controller.log_path}")
+        narrator.say("In another terminal:")
+        narrator.verbatim(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")
+        if (cluster.binaries / "kubectl").exists():
+            narrator.verbatim(f'export PATH={shlex.quote(str(cluster.binaries))}:"$PATH"')
+        for arguments in story.to_try:
+            narrator.verbatim(f"kubectl {arguments}")
+        await anext(signals)
+
+
+def _show_complaints(controller: ControllerProcess, narrator: Narrator) -> None:
+    """The log is about to go with its folder."""
+    complaints = [record for record in controller.logs() if record.get("level") not in ("debug", "info")]
+    if complaints:
+        narrator.heading("The controller's last warnings and errors")
+    for record in complaints[-5:]:
+        narrator.verbatim(" ".join(f"{field}={value}" for field, value in record.items()))
+
+
+def _first_message(error: BaseException) -> str:
+    return _first_message(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error)

@@ -1,0 +1,36 @@
+"""The stories that the demo can tell, by name."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from hcp_controller.sandbox.demo import router, trust
+from hcp_controller.sandbox.demo.stage import Stage
+
+
+@dataclass(frozen=True)
+class Story:
+    scenes: Sequence[Callable[[Stage], Awaitable[None]]]
+    flags: Sequence[str] = ()  # for `hcp-controller run`
+    rollout_seconds: float = 2  # long enough to catch a pool in the act
+    to_try: Sequence[str] = ()  # kubectl arguments, suggested by --keep
+
+
+def tour() -> Story:
+    bundles = trust.TrustScenes()
+    return Story(
+        scenes=(
+            bundles.fleet,
+            bundles.cosmetic_edit,
+            bundles.new_ca,
+            bundles.broken_bundle,
+            router.late_route,
+        ),
+        to_try=(
+            "get nodepools,machinedeployments,controlplanecomponents --all-namespaces",
+            f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
+            f"get events --namespace {trust.NAMESPACE}",
+        ),
+    )
+
+
+STORIES: dict[str, Callable[[], Story]] = {"tour": tour}

@@ -1,0 +1,128 @@
+"""The demo, run as a user runs it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import pytest
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.cli.main import main
+from hcp_controller.kube.client import Client
+from hcp_controller.sandbox.cluster import bundled_crds
+from hcp_controller.sandbox.demo import stories
+from tests.support.api import eventually
+from tests.support.paths import ROOT
+
+needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds processes through /proc")
+
+
+class Demo:
+    """The demo in a process group of its own, as under a shell, with a temporary folder of its own."""
+
+    def __init__(self, folder, binaries, *flags, env=None):
+        self.scratch, self._output = folder / "tmp", folder / "output"
+        self.scratch.mkdir()
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "hcp_controller", "demo", "--binaries-dir", binaries, *flags],
+                stdout=output,
+                stderr=output,
+                cwd=folder,
+                env=os.environ | {"TMPDIR": str(self.scratch)} | (env or {}),
+                process_group=0,
+                # A test run in the background inherits "ignore SIGINT".
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    async def prints(self, text):
+        await eventually(lambda: text in self.output or self.process.poll() is not None, seconds=240)
+        assert text in self.output
+
+    def descendants(self):
+        """The processes that work in our folder. That finds them even after their parent has gone."""
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (entry / "cwd").readlink().is_relative_to(self.scratch.parent):
+                    found[int(entry.name)] = (entry / "comm").read_text().strip()
+        return found
+
+    async def leaves_nothing(self):
+        def gone():
+            assert self.descendants() == {}
+            assert list(self.scratch.iterdir()) == []
+            return True
+
+        await eventually(gone)
+
+
+@needs_proc
+async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path, binaries):
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    site = tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site)
+    crds = site / "hcp_controller" / "sandbox" / "crds"
+    assert sorted(path.name for path in crds.iterdir()) == [path.name for path in bundled_crds()]
+
+    # Settings meant for another controller must not reach the demo's.
+    env = {"PYTHONPATH": str(site), "HCP_MODE": "observe"}
+    with Demo(tmp_path, binaries, "--keep", env=env) as demo:
+        await demo.prints("kubectl get events")
+        assert "Stand-ins: Cluster API, the kubelet, the load balancer" in demo.output
+        assert "exactly one ReplicaSet" in demo.output
+        assert "checks passed" in demo.output
+        async with Client.connect(re.search(r"Kubeconfig: +(.+)", demo.output)[1]) as client:
+            assert len(await client.list(NODE_POOL)) == 4
+        async with aiohttp.request("GET", re.search(r"Metrics: +(.+)", demo.output)[1]) as response:
+            assert "hcp_nodepool_rollouts_total" in await response.text()
+
+        os.killpg(demo.process.pid, signal.SIGINT)
+        assert demo.process.wait(60) == 0
+        await demo.leaves_nothing()
+
+
+@needs_proc
+@pytest.mark.parametrize(
+    ("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)], ids=["kill", "ctrl-c"]
+)
+async def test_nothing_survives_a_demo_that_is_cut_short(tmp_path, binaries, how, status):
+    with Demo(tmp_path, binaries) as demo:
+        await demo.prints("1. ")
+        assert {"etcd", "kube-apiserver", "kube-controller"} < set(demo.descendants().values())
+        os.killpg(demo.process.pid, how)
+        assert demo.process.wait(60) == status
+        await demo.leaves_nothing()
+        assert "Traceback" not in demo.output
+
+
+def test_a_check_that_fails_makes_the_demo_fail(monkeypatch, capsys, binaries):
+    async def scene(stage):
+        stage.narrator.check("There is one pool.", found=len(await stage.client.list(NODE_POOL)), expected=1)
+
+    monkeypatch.setitem(stories.STORIES, "tour", lambda: stories.Story([scene]))
+    assert main(["demo", "--binaries-dir", str(binaries)]) == 1
+    output = capsys.readouterr()
+    assert "There is one pool. (expected 1, found 0)" in output.err
+    assert "checks passed" not in output.out

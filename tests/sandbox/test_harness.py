@@ -1,0 +1,41 @@
+"""The harness's own checks must be able to fail."""
+
+import json
+
+import pytest
+
+from hcp_controller.sandbox.objects import ClusterBuilder, secret
+from tests.support import programs
+from tests.support.logcheck import hosts_in, log_problems
+
+
+def test_hosts_are_found_in_specs_urls_and_secrets_but_names_are_not():
+    proxy = {"httpProxy": "http://user:pw@squid.corp:3128", "trustedCA": {"name": "ca.example.com"}}
+    cluster = ClusterBuilder("a", "b").hosted_cluster(spec={"configuration": {"proxy": proxy}})
+    hosts = hosts_in([cluster, secret("a", "c", {"kubeconfig": "server: https://[fd00::7]:6443"})])
+    assert {"api.b.example.com", "registry.example.com", "192.0.2.0", "squid.corp", "fd00::7"} <= hosts
+    assert not {"ca.example.com", "hypershift.openshift.io"} & hosts
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("plain text", "is not a JSON object"),
+        (json.dumps({"error": "cannot reach api.example.com"}), "holds api.example.com"),
+        (json.dumps({"backend": "10.96.3.4:443"}), "holds 10.96.3.4"),
+        (json.dumps({"exception": "KeyError"}), "holds a traceback"),
+    ],
+)
+def test_a_log_line_that_breaks_a_rule_is_reported(line, problem):
+    clean = json.dumps({"event": "rolled", "version": "4.21.0", "resource": "routes.route.openshift.io"})
+    assert log_problems([clean, line], {"api.example.com"}) == [f"{problem}: {line}"]
+
+
+@pytest.mark.parametrize(
+    ("required", "outcome"), [("", pytest.skip), ("1", pytest.fail)], ids=["local", "ci"]
+)
+def test_a_missing_program_skips_but_fails_where_programs_are_required(monkeypatch, required, outcome):
+    monkeypatch.setenv("REQUIRE_PROGRAMS", required)
+    with pytest.raises((pytest.skip.Exception, pytest.fail.Exception), match="not on the PATH") as caught:
+        programs.program("no-such-program")
+    assert caught.type is outcome.Exception
