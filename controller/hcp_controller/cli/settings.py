@@ -65,12 +65,15 @@ def read_options(model: type[O], args: argparse.Namespace) -> O:
     """A flag beats our variable, which beats stock's."""
     _refuse_unknown_variables(os.environ)
     values = {name: value for name, value in vars(args).items() if name in model.model_fields}
+    # A template with nothing to fill in renders `--flag=`, which means the default.
+    values |= {name: model.model_fields[name].default for name, value in values.items() if value == ""}
     origins = {name: flag_of(name) for name in values}
     for name, variable in STOCK_VARIABLES.items():
-        if name not in values and not os.environ.get(variable_of(name)) and os.environ.get(variable):
-            # Stock knows other managed services, and treats them like none.
-            if name != "managed_service" or os.environ[variable] == "ARO-HCP":
-                values[name], origins[name] = os.environ[variable], variable
+        value = os.environ.get(variable)
+        if name == "managed_service" and value != "ARO-HCP":
+            continue  # stock knows other managed services, and treats them like none
+        if value and name not in values and not os.environ.get(variable_of(name)):
+            values[name], origins[name] = value, variable
     config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, enable_decoding=False, extra="ignore"
     )

@@ -113,6 +113,7 @@ class Applier:
         if held is not None:
             self._record("delete", step.kind, held)
         else:
+            self._written.pop((step.kind, key), None)
             self._cache.deleted(step.kind, key, uid)
             log.debug("wrote", verb="delete", kind=step.kind.name, namespace=key.namespace, name=key.name)
 

@@ -5,6 +5,7 @@ left out: they build models that we would throw away, have no timeouts, and hand
 a proxy's error page as if it were an event.
 """
 
+import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -33,6 +34,7 @@ FIELD_MANAGER = "hcp-controller"
 _JSON = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
 _THROTTLED_ATTEMPTS = 5
 _LONGEST_RETRY_AFTER = 30.0
 # etcd stores at most 1.5 MiB an object, and JSON escapes can make that six times as long.
@@ -95,6 +97,8 @@ class Client:
         while True:
             step = f"listing {kind.resource}"
             page = await self.request("GET", kind.path(namespace), query=query, accept=accept, step=step)
+            if not _has_version(page):  # taken for an empty list, it would look as if all were deleted
+                raise Unreachable(f"{step}: the answer is not a list")
             page["items"] = page.get("items") or []
             yield page
             query["continue"] = dig(page, "metadata", "continue")
@@ -164,6 +168,7 @@ class Client:
         labels: str = "",
         fields: str = "",
         metadata_only: bool = False,
+        on_open: Callable[[], None] = lambda: None,
     ) -> AsyncGenerator[tuple[str, Obj], None]:
         """Events after `version` as (type, object), until the server ends the watch after `seconds`.
 
@@ -182,6 +187,7 @@ class Client:
         patience = seconds + min(5.0, self._timeout)
         with _transport_errors(step):
             async with await self._send("GET", kind.path(), None, query, accept, patience, step) as response:
+                on_open()
                 pending = bytearray()
                 async for chunk in response.content.iter_any():
                     *ends, rest = chunk.split(b"\n")
@@ -241,7 +247,24 @@ def _transport_errors(step: str) -> Iterator[None]:
     except aiohttp.ClientConnectorCertificateError as error:
         raise Unreachable(f"{step}: the API server's certificate is not trusted") from error
     except (aiohttp.ClientError, OSError) as error:
-        raise Unreachable(f"{step}: cannot reach the API server ({type(error).__name__})") from error
+        raise Unreachable(f"{step}: cannot reach the API server ({_cause(error)})") from error
+
+
+def _cause(error: Exception) -> str:
+    """In plain words, and without the address that aiohttp puts into its messages."""
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its name does not resolve"
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
+        return "TLS failed"
+    if isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientPayloadError):
+        return "the connection was cut"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return type(error).__name__
+
+
+def _has_version(obj: Any) -> bool:
+    return str(dig(obj, "metadata", "resourceVersion")).isdecimal()
 
 
 def _parse(data: bytes, step: str) -> Obj:
@@ -259,9 +282,9 @@ def _event(line: bytes, step: str) -> tuple[str, Obj]:
     if event.get("type") == "ERROR":
         status = dig(event, "object", "code", default=500)
         raise api_error(step, status, dig(event, "object", "message", default="no reason given"))
-    if not dig(event, "object", "metadata", "resourceVersion"):
+    if event.get("type") not in _EVENT_TYPES or not _has_version(event.get("object")):
         raise Unreachable(f"{step}: the stream holds something other than events")
-    return event.get("type", ""), event["object"]
+    return event["type"], event["object"]
 
 
 def _refusal(step: str, response: aiohttp.ClientResponse, data: bytes) -> ApiError:

@@ -3,18 +3,18 @@
 import ipaddress
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
-from urllib.request import getproxies_environment, proxy_bypass
+from urllib.request import getproxies_environment
 
 import anyio
 import structlog
 import yaml
 from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config
 
 from hcp_controller.kube.errors import BadCredentials
 
@@ -39,25 +39,23 @@ class Credentials:
     @classmethod
     async def load(cls, kubeconfig: str | Path | None = None, context: str | None = None) -> Self:
         """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account."""
-        configuration = Configuration()
         files = _kubeconfig_files(kubeconfig)
 
         async def reload() -> None:
-            nonlocal context
-            if files:
-                loader = await load_kube_config(files, context, configuration, persist_config=False)
-                # Someone switching kubectl's context must not move a running controller with it.
-                context = (loader.current_context or {}).get("name")
-            else:
-                load_incluster_config(client_configuration=configuration, try_refresh_token=False)
+            fresh = await _read(files, context)
+            # A login that points the file at another cluster must not move a running controller.
+            if fresh.host == configuration.host:
+                configuration.api_key = fresh.api_key
 
         try:
-            await reload()
+            # Fixed now, so that switching kubectl's context later changes nothing here.
+            context = context or _current_context(files)
+            configuration = await _read(files, context)
         except yaml.YAMLError as error:  # its text would quote the file, tokens and all
             raise BadCredentials("the kubeconfig is not valid YAML") from error
         except Exception as error:  # the loader lets out whatever a malformed file trips over
             source = "the kubeconfig" if files else "the pod's service account"
-            raise BadCredentials(f"cannot use {source}: {str(error).partition(' in {')[0]}") from error
+            raise BadCredentials(f"cannot use {source}: {_reason(error)}") from error
         return cls(configuration, reload)
 
     async def refresh(self, *, refused: bool = False) -> None:
@@ -72,16 +70,54 @@ class Credentials:
             log.warning("could not refresh credentials; keeping the old ones", error=type(error).__name__)
 
 
-def _kubeconfig_files(named: str | Path | None) -> str:
+async def _read(files: list[str], context: str | None) -> Configuration:
+    configuration = Configuration()
+    configuration.host = ""
+    if files:
+        await load_kube_config(os.pathsep.join(files), context, configuration, persist_config=False)
+    else:
+        load_incluster_config(client_configuration=configuration, try_refresh_token=False)
+    if not configuration.host:
+        raise ValueError("its cluster names no server")
+    if "://" not in configuration.host:
+        raise ValueError("its server must start with https")
+    if token := configuration.api_key.get("BearerToken"):
+        configuration.api_key["BearerToken"] = token.strip()  # a token file usually ends in a newline
+    return configuration
+
+
+def _current_context(files: list[str]) -> str | None:
+    """kubectl takes it from the first file that has one; the library would take the last."""
+    for file in files:
+        config = yaml.safe_load(Path(file).expanduser().read_bytes())
+        if not isinstance(config, dict):
+            raise ValueError("it is empty, or some other kind of file")
+        if config.get("current-context"):
+            return str(config["current-context"])
+    if files:
+        raise ValueError("it has no current-context: pass --context")
+    return None
+
+
+def _reason(error: Exception) -> str:
+    if not isinstance(error, ConfigException | OSError | ValueError):
+        return "its structure is not that of a kubeconfig"
+    # The loader names the place of a fault by quoting the whole entry, tokens and all.
+    text = str(error).removeprefix("Invalid kube-config file. ")
+    return text.partition("{")[0].rpartition(" in ")[0] if "{" in text else text
+
+
+def _kubeconfig_files(named: str | Path | None) -> list[str]:
     if named:
         if not Path(named).expanduser().is_file():
             raise BadCredentials("the file named by --kubeconfig does not exist")
-        return str(named)
+        return [str(named)]
     candidates = (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-    files = [path for path in candidates if Path(path).expanduser().is_file()]
+    paths = (Path(candidate).expanduser() for candidate in candidates)
+    files = [str(path) for path in paths if path.is_file() and path.stat().st_size]
     if not files and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise BadCredentials("no kubeconfig found and not running in a pod: pass --kubeconfig")
-    return os.pathsep.join(files)
+    return files
 
 
 def pod_namespace() -> str | None:
@@ -90,19 +126,19 @@ def pod_namespace() -> str | None:
     return None
 
 
-def proxy_for(url: str) -> str | None:
-    """The proxy that the environment names for a URL, honouring CIDRs in NO_PROXY as Go does."""
+def proxy_for(url: str, proxies: Mapping[str, str] | None = None) -> str | None:
+    """The proxy for a URL, by Go's rules. `proxies` has the keys https, http and no, as the environment."""
+    proxies = getproxies_environment() if proxies is None else proxies
     parts = urlsplit(url)
-    host, proxies = parts.hostname or "", getproxies_environment()
-    proxy = proxies.get(parts.scheme)
-    if not proxy or host == "localhost" or proxy_bypass(parts.netloc):
+    host, proxy = parts.hostname or "", proxies.get(parts.scheme)
+    exempt = ("localhost", "127.0.0.0/8", "::1", *proxies.get("no", "").lower().split(","))
+    if not proxy or any(_exempts(entry.strip(), host, parts.netloc.lower()) for entry in exempt):
         return None
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        if address.is_loopback:
-            return None
-        for entry in proxies.get("no", "").split(","):
-            with suppress(ValueError):
-                if address in ipaddress.ip_network(entry.strip(), strict=False):
-                    return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _exempts(entry: str, host: str, host_and_port: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    suffix = "." + entry.lstrip("*.")
+    return entry == "*" or any(name == entry or name.endswith(suffix) for name in (host, host_and_port))

@@ -97,6 +97,8 @@ class Recorder:
                 return
             except KubeError as error:
                 if attempt == _ATTEMPTS or not error.transient:
+                    if error.transient:  # let a later pass try again
+                        self._posted.pop(key_of(body).name.rpartition(".")[2], None)
                     log.warning("dropped an Event", reason=body["reason"], error=str(error))
                     return
                 await anyio.sleep(attempt)

@@ -1,5 +1,6 @@
 """Keeps one store current: a paged list, then watches, then a new list whenever history is lost."""
 
+import math
 import random
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import anyio
 import structlog
 
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.errors import ApiError, Gone, KubeError, NotFound
+from hcp_controller.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
 from hcp_controller.kube.objects import Obj
 from hcp_controller.kube.store import Store
 
@@ -22,8 +23,12 @@ class WatchTiming:
     # A dead socket shows only when a watch outlives its timeout, so this bounds how late a change can
     # be. Each watch picks between one and two times this, which keeps them from renewing in step.
     watch_seconds: int = 30
+    # Sooner than that: a watch that owes us the event of our own write, and says nothing for this long,
+    # is opened anew. If it was only slow, that costs one request.
+    echo_seconds: float = 5.0
     first_retry: float = 0.2
     longest_retry: float = 5.0
+    longest_forbidden_retry: float = 30.0  # each try is a full list
     missing_kind_retry: float = 30.0
 
 
@@ -43,11 +48,16 @@ class Informer:
         self._on_contact = on_contact
         self._version: str | None = None  # where the next watch starts; None calls for a list
         self._attempt = anyio.CancelScope()
-        self._listed = anyio.Event()
+        self._silence = anyio.CancelScope()
+        self._catching_up: list[anyio.Event] = []
+        self._answered = anyio.Event()
+        self._refusal: Forbidden | None = None
+        self._trouble = ""  # the last failure that was logged, until a watch works again
+        store.on_promise = self._expect_event
 
     async def fill(self) -> None:
         """List once. Raises what the server answers, so that start-up can explain it."""
-        source = self._source
+        source, waiters = self._source, list(self._catching_up)  # later ones need a later list
         objects: list[Obj] = []
         try:
             async for page in self._client.pages(
@@ -66,15 +76,23 @@ class Informer:
             self._store.replace(objects, int(version))
             self._version = version
         self._on_contact(str(source))
-        self._listed.set()
+        for waiter in waiters:
+            self._catching_up.remove(waiter)
+            waiter.set()
+
+    async def confirm(self) -> None:
+        """Wait for the first watch to open, and raise Forbidden if it may not. Needs `run`."""
+        await self._answered.wait()
+        if self._refusal:
+            raise self._refusal
 
     async def catch_up(self) -> None:
         """Return once the store holds everything that was written before this call. Needs `run`."""
-        if self._listed.is_set():
-            self._listed = anyio.Event()
+        listed = anyio.Event()
+        self._catching_up.append(listed)
         self._version = None
         self._attempt.cancel()
-        await self._listed.wait()
+        await listed.wait()
 
     async def run(self) -> None:
         pause = 0.0
@@ -89,26 +107,54 @@ class Informer:
     async def _follow(self, last_pause: float) -> float:
         """List if need be, watch until that ends, and say how long to pause before the next try."""
         timing, started, asked = self._timing, 0.0, 0.0
+        longest = timing.longest_retry
         try:
             if self._version is None:
                 await self.fill()
             if self._version is None:
+                self._answered.set()
                 return timing.missing_kind_retry
             started = time.monotonic()
             await self._watch(self._version)
         except KubeError as error:
-            report = log.debug if isinstance(error, Gone) else log.warning
-            report("watch interrupted", resource=str(self._source), error=str(error))
+            self._report(error)
             # Resuming is safe after a broken connection. Any answer but "slow down" may mean that our
             # version is of no use to this server.
             if isinstance(error, ApiError):
                 asked = error.retry_after or 0.0
                 if error.status != 429:
                     self._version = None
+            if isinstance(error, Forbidden):
+                self._refusal, longest = error, timing.longest_forbidden_retry
+                self._answered.set()
         # A watch that held for a while starts afresh. One that ends at once, even cleanly, backs off.
         if started and time.monotonic() - started >= 1 and not asked:
             return 0.0
-        return max(asked, min(max(2 * last_pause, timing.first_retry), timing.longest_retry))
+        return max(asked, min(max(2 * last_pause, timing.first_retry), longest))
+
+    def _report(self, error: KubeError) -> None:
+        """An outage gets one line for each kind of failure, however long it lasts."""
+        fields = {"resource": str(self._source), "error": str(error)}
+        starting = isinstance(error, Forbidden) and not self._answered.is_set()  # `confirm` tells
+        if isinstance(error, Gone) or starting or str(error) == self._trouble:
+            log.debug("watch interrupted", **fields)
+            return
+        self._trouble = str(error)
+        if isinstance(error, Forbidden):
+            log.error("changes arrive late or never: grant permission to list and watch", **fields)
+        else:
+            log.warning("watch interrupted", **fields)
+
+    def _opened(self) -> None:
+        self._refusal = None
+        self._answered.set()
+        if self._trouble:
+            self._trouble = ""
+            log.info("watch restored", resource=str(self._source))
+
+    def _expect_event(self) -> None:
+        if self._store.is_ahead and self._silence.deadline == math.inf:
+            self._silence.deadline = anyio.current_time() + self._timing.echo_seconds
 
     async def _watch(self, version: str) -> None:
         source, seconds = self._source, self._timing.watch_seconds
@@ -120,10 +166,17 @@ class Informer:
             labels=source.labels,
             fields=source.field_selector,
             metadata_only=source.metadata_only,
+            on_open=self._opened,
         )
         async with aclosing(events):
-            async for event, obj in events:
-                self._version = obj["metadata"]["resourceVersion"]
-                self._store.observe(event, obj)
-                self._on_contact(resource)
+            with anyio.CancelScope() as self._silence:
+                self._expect_event()
+                async for event, obj in events:
+                    self._version = obj["metadata"]["resourceVersion"]
+                    self._store.observe(event, obj)
+                    self._on_contact(resource)
+                    self._silence.deadline = math.inf
+                    self._expect_event()
+        if self._silence.cancelled_caught:
+            raise Unreachable(f"watching {source.kind.resource}: our own write did not come back")
         self._on_contact(resource)

@@ -5,8 +5,10 @@ when its last renewal is `renew_deadline` old, and a candidate waits the longer 
 when it last saw the Lease change. Neither trusts the times written in the Lease.
 """
 
+import math
 import random
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -19,6 +21,8 @@ from hcp_controller.kube.kinds import LEASE
 from hcp_controller.kube.objects import Key, Obj, dig
 
 log = structlog.get_logger()
+
+_RELEASE_SECONDS = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +44,11 @@ class Elector:
         self._identity = identity
         self._timing = timing or LeaseTiming()
         self._lease: Obj | None = None
-        self._changed_at = 0.0
+        self._free_at = 0.0  # when the last other holder that we saw is sure to have stopped
         self._deadline = 0.0
+        self._outage_at = -math.inf
+        self._trouble = ""
+        self._vacant: Obj | None = None  # the Lease as `look` found it, if it was released
         # Whether anybody led before this term, and so may have written what our stores still lack.
         self.has_predecessor = False
 
@@ -49,22 +56,29 @@ class Elector:
         """Asked before every write, so that a process that was frozen past its deadline sends none."""
         return time.monotonic() < self._deadline
 
+    async def look(self) -> None:
+        """Call this before filling the stores. If nobody leads from now until we do, they lack nothing."""
+        with anyio.move_on_after(self._timing.look_every), suppress(KubeError):
+            await self._read()
+            self._vacant = None if self._holder() else self._lease
+
     async def acquire(self) -> None:
-        """Wait until we lead. A refusal that waiting will not cure, such as a missing permission, is raised."""
+        """Wait until we lead. A refusal that waiting will not cure, such as Forbidden, is raised."""
         while True:
             try:
                 with anyio.move_on_after(self._timing.renew_deadline):
                     await self._read()
                     if self._is_free():
-                        self.has_predecessor = self._lease is not None or self._changed_at > 0
+                        self.has_predecessor = self._lease != self._vacant or self._free_at > 0
                         await self._claim()
                         return
             except Conflict:
                 pass
             except KubeError as error:
-                if not error.transient:
+                # An API server that has just restarted refuses everybody until it has read the roles.
+                if not error.transient and time.monotonic() > self._outage_at + self._timing.lease_duration:
                     raise
-                log.warning("cannot reach the Lease", error=str(error))
+                self._report("cannot reach the Lease", error)
             await anyio.sleep(self._timing.look_every * random.uniform(0.8, 1.2))
 
     async def hold(self) -> None:
@@ -81,11 +95,14 @@ class Elector:
         if not self.is_leading():
             return
         self._deadline = 0.0
-        with anyio.move_on_after(self._timing.renew_every, shield=True):
+        with anyio.move_on_after(_RELEASE_SECONDS, shield=True):
             try:
-                await self._read()
-                if self._holder() == self._identity:
-                    await self._write(holderIdentity="", leaseDurationSeconds=1, renewTime=_now())
+                while True:
+                    with suppress(Conflict):  # with a renewal that was cut short, but still arrived
+                        await self._read()
+                        if self._holder() == self._identity:
+                            await self._write(holderIdentity="", leaseDurationSeconds=1, renewTime=_now())
+                        return
             except KubeError as error:
                 log.warning("could not release the Lease", error=str(error))
 
@@ -102,20 +119,30 @@ class Elector:
                 else:
                     self._deadline = 0.0
         except KubeError as error:
-            log.warning("could not renew the Lease", error=str(error))
+            self._report("could not renew the Lease", error)
+
+    def _report(self, message: str, error: KubeError) -> None:
+        if error.transient:
+            self._outage_at = time.monotonic()
+        (log.debug if str(error) == self._trouble else log.warning)(message, error=str(error))
+        self._trouble = str(error)
 
     def _holder(self) -> str:
         return str(dig(self._lease, "spec", "holderIdentity", default=""))
 
     def _is_free(self) -> bool:
-        duration = dig(self._lease, "spec", "leaseDurationSeconds", default=self._timing.lease_duration)
-        return self._holder() in ("", self._identity) or time.monotonic() >= self._changed_at + duration
+        # Deleting the Lease does not free it: its holder goes on writing until it finds out.
+        vacated = self._lease is not None and self._holder() in ("", self._identity)
+        return vacated or time.monotonic() >= self._free_at
 
     async def _read(self) -> None:
-        lease = await self._client.get(LEASE, *self._key)
-        if dig(lease, "spec") != dig(self._lease, "spec"):
-            self._changed_at = time.monotonic()
-        self._lease = lease
+        before, self._lease = self._lease, await self._client.get(LEASE, *self._key)
+        self._trouble = ""
+        changed = dig(before, "spec") != dig(self._lease, "spec")
+        last = self._lease or before
+        if changed and dig(last, "spec", "holderIdentity", default="") not in ("", self._identity):
+            duration = dig(last, "spec", "leaseDurationSeconds", default=self._timing.lease_duration)
+            self._free_at = time.monotonic() + duration
 
     async def _claim(self) -> None:
         sent_at, now = time.monotonic(), _now()
@@ -124,6 +151,7 @@ class Elector:
             transitions = dig(self._lease, "spec", "leaseTransitions", default=0) + 1 if self._lease else 0
             spec |= {"holderIdentity": self._identity, "acquireTime": now, "leaseTransitions": transitions}
         await self._write(**spec)
+        self._trouble = ""
         self._deadline = sent_at + self._timing.renew_deadline
 
     async def _write(self, **spec: object) -> None:

@@ -5,7 +5,7 @@ reply to each write goes into the store at once and the watch's older events are
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
@@ -21,6 +21,15 @@ Listener = Callable[[Obj | None, Obj | None], None]  # the old and the new objec
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the object
 
 
+class _Tombstone(NamedTuple):
+    uid: str
+    version: int  # the last that we knew of; the deletion itself came later
+
+    def covers(self, obj: Obj) -> bool:
+        """Whether this is the deleted object, or an earlier one of the same name."""
+        return obj["metadata"].get("uid") == self.uid or version_of(obj) <= self.version
+
+
 class Store:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -30,8 +39,11 @@ class Store:
         self._listeners: list[Listener] = []
         # How far the watch has come. Only our own writes put anything newer into the store.
         self._seen = 0
-        # Objects that we deleted, by uid, until the watch says so too.
-        self._deleted: dict[Key, str] = {}
+        # The watch is sure to come at least this far, because a reply told us of such a write.
+        self._promised = 0
+        self.on_promise: Callable[[], None] = lambda: None
+        # Objects that we deleted, until the watch says so too.
+        self._deleted: dict[Key, _Tombstone] = {}
         # Both describe the stored version of an object, and go when it changes.
         self._bodies: dict[Key, Obj] = {}
         self._derived: dict[Key, dict[Callable[[Obj], Any], Any]] = {}
@@ -41,6 +53,11 @@ class Store:
 
     def __iter__(self) -> Iterator[Key]:
         return iter(self._objects)
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the watch still owes us an event."""
+        return self._promised > self._seen
 
     def get(self, key: Key) -> Obj | None:
         return self._objects.get(key)
@@ -74,7 +91,7 @@ class Store:
         self.wrote(obj)
         key = key_of(obj)
         if (stored := self._objects.get(key)) and version_of(stored) == version_of(obj):
-            self._bodies.setdefault(key, obj)
+            self._bodies.setdefault(key, _without_bookkeeping(obj))
 
     def drop_body(self, key: Key) -> None:
         if self._bodies.pop(key, None):
@@ -84,12 +101,14 @@ class Store:
 
     def slim(self, obj: Obj) -> Obj:
         """The part of an object that this store keeps."""
-        metadata = obj["metadata"]
-        metadata.pop("managedFields", None)
-        (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+        obj = _without_bookkeeping(obj)
         if self.source.metadata_only:
-            obj = {"metadata": metadata}
-        return self.source.trim(obj) if self.source.trim else obj
+            obj = {"metadata": obj["metadata"]}
+        try:
+            return self.source.trim(obj) if self.source.trim else obj
+        except Exception:  # one malformed object must not stop the watch of all the others
+            log.exception("cannot trim an object", resource=str(self.source))
+            return obj
 
     def observe(self, event: str, obj: Obj) -> None:
         """Apply one watch event."""
@@ -97,10 +116,12 @@ class Store:
         if event == "BOOKMARK":
             return
         key = key_of(obj)
-        if key in self._deleted and self._deleted[key] == obj["metadata"].get("uid"):
-            if event == "DELETED":
+        if tombstone := self._deleted.get(key):
+            covered = tombstone.covers(obj)
+            if not covered or (event == "DELETED" and version > tombstone.version):
                 del self._deleted[key]
-            return
+            if covered:
+                return
         stored = self._objects.get(key)
         if event == "DELETED":
             if stored and version_of(stored) <= version:
@@ -114,7 +135,15 @@ class Store:
         # A server restored from a backup counts from further back, and then only the list is true.
         rewound = version < self._seen
         self._seen = version
-        self._deleted.clear()
+        if rewound:
+            self._promised = 0
+            self._deleted.clear()
+        # A list takes time, and may be from before a deletion that we have made since.
+        for key, tombstone in list(self._deleted.items()):
+            if key in listed and tombstone.covers(listed[key]):
+                del listed[key]
+            elif version >= tombstone.version:
+                del self._deleted[key]
         for key in [*listed, *(self._objects.keys() - listed.keys())]:
             stored, new = self._objects.get(key), listed.get(key)
             if stored and not rewound and version_of(stored) > version:
@@ -129,13 +158,21 @@ class Store:
         stored = self._objects.get(key)
         if version <= self._seen or (stored and version_of(stored) >= version) or not self._selects(obj):
             return
+        if key in self._deleted and self._deleted[key].covers(obj):
+            return
         self._set(key, self.slim(obj))
+        self._promise(version)
 
     def deleted(self, key: Key, uid: str) -> None:
         stored = self._objects.get(key)
         if stored and stored["metadata"].get("uid") == uid:
-            self._deleted[key] = uid
+            self._deleted[key] = _Tombstone(uid, version_of(stored))
             self._set(key, None)
+            self._promise(max(self._seen, version_of(stored)) + 1)
+
+    def _promise(self, version: int) -> None:
+        self._promised = max(self._promised, version)
+        self.on_promise()
 
     def _selects(self, obj: Obj) -> bool:
         named = self.source.name in ("", obj["metadata"]["name"])
@@ -153,7 +190,10 @@ class Store:
             return
         self._reindex(key, old, new)
         for listener in self._listeners:
-            listener(old, new)
+            try:
+                listener(old, new)
+            except Exception:  # the other listeners must still hear of the change
+                log.exception("a listener failed", resource=str(self.source))
 
     def _reindex(self, key: Key, old: Obj | None, new: Obj | None) -> None:
         for name, index in self._indexes.items():
@@ -170,6 +210,13 @@ class Store:
         except Exception:  # one malformed object must not stop the watch of all the others
             log.exception("cannot index an object", resource=str(self.source), index=index)
             return set()
+
+
+def _without_bookkeeping(obj: Obj) -> Obj:
+    metadata = obj["metadata"]
+    metadata.pop("managedFields", None)
+    (metadata.get("annotations") or {}).pop(_LAST_APPLIED, None)
+    return obj
 
 
 def _alike(old: Obj, new: Obj) -> bool:

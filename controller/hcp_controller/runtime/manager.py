@@ -13,7 +13,7 @@ from hcp_controller.api.scope import Mode
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials, pod_namespace
-from hcp_controller.kube.errors import KubeError
+from hcp_controller.kube.errors import Forbidden, KubeError, NotFound
 from hcp_controller.kube.events import Recorder
 from hcp_controller.kube.leader import Elector
 from hcp_controller.kube.objects import Key
@@ -45,6 +45,8 @@ class _Manager:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._metrics = Metrics()
+        namespace = options.leader_election_namespace or pod_namespace() or "default"
+        self._lease = Key(namespace, options.leader_election_id)
         self._elector: Elector | None = None
         self._ready = False
         self._stop = anyio.Event()
@@ -63,9 +65,8 @@ class _Manager:
         ):
             tasks.start_soon(self._stop_on_signal, name="signals")
             if options.leader_elect:
-                namespace = options.leader_election_namespace or pod_namespace() or "default"
                 identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-                self._elector = Elector(lease_client, Key(namespace, options.leader_election_id), identity)
+                self._elector = Elector(lease_client, self._lease, identity)
             try:
                 await self._serve(client, tasks)
             finally:
@@ -96,14 +97,17 @@ class _Manager:
         leading(False)
         log.info("starting", mode=self._options.mode.value)
         with self._idle:
+            if self._elector:
+                await self._elector.look()
             await watches.fill()
             watches.follow(tasks)
+            await watches.confirm()
             self._ready = True
             log.info("stores are filled")
         while not self._stop.is_set():
             with anyio.CancelScope() as self._idle:
                 if self._elector:
-                    await self._elector.acquire()
+                    await self._acquire(self._elector)
             if self._stop.is_set():
                 return
             leading(True)
@@ -111,6 +115,21 @@ class _Manager:
             await self._lead(client, cache, parts, watches)
             leading(False)
             self._metrics.objects.clear()
+
+    async def _acquire(self, elector: Elector) -> None:
+        namespace = self._lease.namespace
+        log.info("waiting for the Lease", namespace=namespace, name=self._lease.name)
+        try:
+            await elector.acquire()
+        except Forbidden as error:
+            raise CannotRun(
+                "forbidden: grant this user permission to get, create and update "
+                f"leases.coordination.k8s.io in namespace {namespace}"
+            ) from error
+        except NotFound as error:
+            raise CannotRun(
+                f"the Lease's namespace {namespace} does not exist: set --leader-election-namespace"
+            ) from error
 
     async def _lead(self, client: Client, cache: Cache, parts: Parts, watches: Watches) -> None:
         async with anyio.create_task_group() as term:

@@ -1,5 +1,6 @@
 """Everything that can be tuned. The command line and the environment are both read into this."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -35,12 +36,30 @@ def _release_folder(folder: Path) -> Path:
     return folder
 
 
+def _existing_file(path: Path) -> Path:
+    if not path.expanduser().is_file():
+        raise ValueError("no such file")
+    return path
+
+
+def _dns_name(text: str) -> str:
+    if len(text) > 253 or not re.fullmatch(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*", text):
+        raise ValueError("expected a DNS name: lower-case letters, digits, hyphens and dots")
+    return text
+
+
+def _text_field(default: str, description: str) -> Any:
+    """A default spelled as a user would, and parsed like their value."""
+    return Field(default, description=description)
+
+
 def _from_text(parse: Callable[[str], Any]) -> PlainValidator:
     return PlainValidator(lambda value: parse(value) if isinstance(value, str) else value)
 
 
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-_DNS_NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_DnsName = Annotated[str, AfterValidator(_dns_name)]
 
 
 class ClusterOptions(BaseModel):
@@ -48,24 +67,24 @@ class ClusterOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, validate_default=True, hide_input_in_errors=True)
 
-    kubeconfig: Path | None = Field(
+    kubeconfig: Annotated[Path, AfterValidator(_existing_file)] | None = Field(
         None, description="Kubeconfig file. Without it: as kubectl, then the pod's service account."
     )
     context: str | None = Field(None, description="Kubeconfig context. Without it: the current one.")
-    cluster_selector: Annotated[Selector, _from_text(Selector.parse)] = Field(
-        "", description="Label selector on HostedClusters, to opt in or to shard. Without it: all."
+    cluster_selector: Annotated[Selector, _from_text(Selector.parse)] = _text_field(
+        "", "Label selector on HostedClusters, to opt in or to shard. Without it: all."
     )
     release_dir: Annotated[Path, AfterValidator(_release_folder)] | None = Field(
         None, description="Folder of release metadata, consulted before any registry."
     )
-    registry_overrides: Annotated[Overrides, _from_text(Overrides.parse)] = Field(
-        "", description="source=mirror,... for the images that the management cluster pulls."
+    registry_overrides: Annotated[Overrides, _from_text(Overrides.parse)] = _text_field(
+        "", "source=mirror,... for the images that the management cluster pulls."
     )
     managed_service: Literal["ARO-HCP"] | None = Field(
         None, description="The managed service that this management cluster is part of."
     )
-    default_ingress_domain: str | None = Field(
-        None, pattern=_DNS_NAME, description="The management cluster's apps domain, for long Route hosts."
+    default_ingress_domain: _DnsName | None = Field(
+        None, description="The management cluster's apps domain, for long Route hosts."
     )
     shared_ingress_image: str | None = Field(
         None, description="Image of the nodes' API-server proxy under shared ingress."
@@ -76,14 +95,14 @@ class Options(ClusterOptions):
     mode: Mode = Field(Mode.MANAGE, description="What the controller may write.")
     workers: int = Field(8, ge=1, le=64, description="Objects that each reconciler works on at once.")
     leader_elect: bool = Field(True, description="Work only while holding a Lease.")
-    leader_election_namespace: str | None = Field(
-        None, pattern=_DNS_NAME, description="Namespace of the Lease. Without it: the pod's, else default."
+    leader_election_namespace: _DnsName | None = Field(
+        None, description="Namespace of the Lease. Without it: the pod's, else default."
     )
-    leader_election_id: str = Field(
-        "hcp-controller", pattern=_DNS_NAME, description="Name of the Lease. Each shard needs its own."
+    leader_election_id: _DnsName = Field(
+        "hcp-controller", description="Name of the Lease. Each shard needs its own."
     )
-    metrics_bind_address: Annotated[Address | None, _from_text(_address)] = Field(
-        ":8080", description="Where /metrics, /healthz and /readyz are served; 0 for nowhere."
+    metrics_bind_address: Annotated[Address | None, _from_text(_address)] = _text_field(
+        ":8080", "Where /metrics, /healthz and /readyz are served; 0 for nowhere."
     )
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _ANY_CASE] = Field(
         "info", description="The least severe level that is logged."

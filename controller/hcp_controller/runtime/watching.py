@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.errors import Forbidden, KubeError, NotFound
+from hcp_controller.kube.errors import ApiError, Forbidden, KubeError, NotFound
 from hcp_controller.kube.informer import Informer
 from hcp_controller.kube.source import Source
 from hcp_controller.runtime.errors import CannotRun
@@ -54,6 +54,18 @@ class Watches:
         for source, informer in self._informers.items():
             tasks.start_soon(informer.run, name=f"watch {source}")
 
+    async def confirm(self) -> None:
+        """After `follow`: refuse to run as a user who may list but not watch."""
+        failures: dict[Source, KubeError] = {}
+        with anyio.move_on_after(_PATIENCE):  # any other trouble is the informers' to retry
+            for source, informer in self._informers.items():
+                try:
+                    await informer.confirm()
+                except Forbidden as error:
+                    failures[source] = error
+        if failures:
+            raise CannotRun(_explain(failures))
+
     async def catch_up(self) -> None:
         """Return once every store holds what was written before this call."""
         async with anyio.create_task_group() as tasks:
@@ -70,4 +82,6 @@ def _explain(failures: dict[Source, KubeError]) -> str:
         return f"forbidden: grant this user permission to list and watch {forbidden} in all namespaces"
     if missing := resources(NotFound):
         return f"missing CRDs, so this is no HyperShift management cluster: install {missing}"
+    if any(isinstance(error, ApiError) and error.status == 401 for error in failures.values()):
+        return "unauthorized: the API server refuses our credentials, which may have expired"
     return str(next(iter(failures.values())))
