@@ -1,0 +1,1 @@
+"""Workloads of a control plane, and the ControlPlaneComponents that report on them."""

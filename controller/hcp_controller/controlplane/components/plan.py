@@ -1,0 +1,79 @@
+"""What one pass wants for one component, and the status that follows from how that went."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT
+from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE, availability, rollout
+from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
+from hcp_controller.kube.conditions import Condition, merge_conditions
+from hcp_controller.kube.events import Event
+from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.objects import Key, Obj, dig
+
+RECONCILIATION_ERROR = "ReconciliationError"
+WAITING_FOR_RELEASE = "WaitingForRelease"
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Why the workload was not brought in line with the spec. It rules out `RolloutComplete=True`."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ComponentPlan:
+    key: Key  # of the workload and of the ControlPlaneComponent
+    generation: int  # the HostedControlPlane's, from which all of this was decided
+    kind: Kind
+    workload: Obj | None
+    component: Obj | None
+    steps: tuple[Step, ...]
+    resources: tuple[tuple[Kind, str], ...] = ()  # its objects other than the workload
+    version: str | None = None  # None only under a hold, or while the release is being read
+    release_pending: bool = False
+    hold: Hold | None = None
+    note: str = ""  # a fault that does not stop the rollout
+    events: tuple[Event, ...] = ()  # posted once the steps have succeeded
+
+
+def status_steps(plan: ComponentPlan, workload: Obj | None, failure: str | None, now: datetime) -> list[Step]:
+    """`workload` is as the plan's steps left it: the one from before may be complete for an older spec."""
+    conditions = [availability(plan.kind, plan.key.name, workload)]
+    status: Obj = {
+        "observedGeneration": plan.generation,
+        "resources": [
+            {"group": kind.group, "kind": kind.name, "name": name} for kind, name in plan.resources
+        ],
+    }
+    # Each restart reads the release anew, which is no reason to withdraw a verdict on this generation.
+    if failure or not plan.release_pending or is_stale(plan.component, plan.generation):
+        verdict = _verdict(plan, workload, failure)
+        conditions.append(replace(verdict, message=". ".join(filter(None, (verdict.message, plan.note)))))
+        if verdict.status:
+            status["version"] = plan.version
+    status["conditions"] = merge_conditions(plan.component, conditions, now)
+    steps: list[Step] = [EnsureStatus(CONTROL_PLANE_COMPONENT, plan.key, status, plan.component)]
+    if plan.component is None:
+        steps.insert(
+            0, Ensure(CONTROL_PLANE_COMPONENT, CONTROL_PLANE_COMPONENT.new(*plan.key, spec={}), None)
+        )
+    return steps
+
+
+def is_stale(component: Obj | None, generation: int) -> bool:
+    """An absent `observedGeneration` is unknown, not current."""
+    return bool(dig(component, "status", "observedGeneration") != generation)
+
+
+def _verdict(plan: ComponentPlan, workload: Obj | None, failure: str | None) -> Condition:
+    if failure:
+        message = f"{plan.hold.message}. {failure}" if plan.hold else failure
+        return Condition(ROLLOUT_COMPLETE, False, RECONCILIATION_ERROR, message)
+    if plan.hold:
+        return Condition(ROLLOUT_COMPLETE, False, plan.hold.reason, plan.hold.message)
+    if plan.release_pending:
+        return Condition(ROLLOUT_COMPLETE, False, WAITING_FOR_RELEASE, "The release is being read")
+    return rollout(plan.kind, plan.key.name, workload)

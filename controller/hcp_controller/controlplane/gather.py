@@ -1,0 +1,92 @@
+"""Reads the stores into a snapshot of one HostedControlPlane."""
+
+from typing import TypeVar
+
+import structlog
+from pydantic import ValidationError
+
+from hcp_controller.api.base import Model, explain
+from hcp_controller.api.controlplane import HostedControlPlane, Route, Service
+from hcp_controller.api.scope import Scope
+from hcp_controller.api.sources import HOSTED_CLUSTERS, SECRETS, SERVICES
+from hcp_controller.controlplane import sources
+from hcp_controller.controlplane.router.manifests import ROUTER
+from hcp_controller.controlplane.snapshot import ControlPlaneSettings, RouterObjects, Snapshot
+from hcp_controller.controlplane.switches import Switches
+from hcp_controller.kube.errors import KubeError
+from hcp_controller.kube.objects import Obj, name_of, secret_value
+from hcp_controller.kube.source import Source
+from hcp_controller.kube.view import View
+from hcp_controller.release.catalog import Catalog
+from hcp_controller.release.model import Release, ReleaseError
+
+log = structlog.get_logger()
+
+M = TypeVar("M", bound=Model)
+
+
+def in_scope(view: View, scope: Scope, namespace: str) -> bool:
+    if not scope.selector:
+        return True
+    return scope.includes(next(iter(view.find(HOSTED_CLUSTERS, "control-plane", namespace)), None))
+
+
+def resident(view: View, namespace: str) -> Obj | None:
+    """The oldest HostedControlPlane of a namespace. A second one would fight it for the same names."""
+    planes = view.find(sources.CONTROL_PLANES, "namespace", namespace)
+    return min(planes, key=lambda plane: plane["metadata"]["creationTimestamp"], default=None)
+
+
+async def gather(
+    view: View,
+    stored: Obj,
+    plane: HostedControlPlane,
+    settings: ControlPlaneSettings,
+    catalog: Catalog | None,
+) -> Snapshot:
+    """A caller that will not write passes no catalog, and so reads no pull secret and no registry."""
+    namespace = plane.metadata.namespace
+    switches = Switches.of(plane, settings.scope.managed_service)
+    # The only await comes first, so that all the rest is read at one moment.
+    release = await _release(view, plane, catalog) if catalog and switches.router_used else None
+    return Snapshot(
+        settings=settings,
+        stored=stored,
+        plane=plane,
+        switches=switches,
+        release=release,
+        routes=_models(view, sources.ROUTES, Route, namespace),
+        services=_models(view, SERVICES, Service, namespace),
+        components={name_of(obj): obj for obj in view.find(sources.COMPONENTS, "namespace", namespace)},
+        router=RouterObjects(
+            config_map=view.get(sources.ROUTER_CONFIG_MAPS, namespace, ROUTER),
+            deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
+            budget=view.get(sources.ROUTER_BUDGETS, namespace, ROUTER),
+            replica_sets=len(view.find(sources.ROUTER_REPLICA_SETS, "namespace", namespace)),
+        ),
+    )
+
+
+async def _release(view: View, plane: HostedControlPlane, catalog: Catalog) -> Release | ReleaseError | None:
+    try:
+        secret = await view.load(SECRETS, plane.metadata.namespace, plane.spec.pull_secret.name)
+    except KubeError as error:
+        # The release may be known or public. If not, the catalog's retries bring us back here.
+        log.warning("cannot read the pull secret", error=str(error))
+        secret = None
+    return catalog.lookup(view, plane.spec.release, secret_value(secret, ".dockerconfigjson"))
+
+
+def _models(view: View, source: Source, model: type[M], namespace: str) -> dict[str, M]:
+    models = {}
+    for obj in view.find(source, "namespace", namespace):
+        try:
+            models[name_of(obj)] = model.model_validate(obj)
+        except ValidationError as error:
+            log.warning(
+                "ignoring a malformed object",
+                kind=source.kind.name,
+                object=name_of(obj),
+                error=explain(error),
+            )
+    return models

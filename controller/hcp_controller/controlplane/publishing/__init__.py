@@ -1,0 +1,1 @@
+"""How the services of a control plane are exposed."""

@@ -1,0 +1,66 @@
+"""Reconciles HostedControlPlanes: gather, decide and, where they are ours to write, apply."""
+
+from datetime import datetime
+
+import structlog
+from pydantic import ValidationError
+
+from hcp_controller.api.base import explain
+from hcp_controller.api.controlplane import HostedControlPlane
+from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
+from hcp_controller.api.scope import Mode
+from hcp_controller.api.stock import STANDING_BACK, Stock
+from hcp_controller.controlplane.apply import apply_decision
+from hcp_controller.controlplane.decide import decide
+from hcp_controller.controlplane.gather import gather, in_scope, resident
+from hcp_controller.controlplane.snapshot import ControlPlaneSettings
+from hcp_controller.controlplane.sources import CONTROL_PLANES, SOURCES
+from hcp_controller.kube.reconciler import Pass
+from hcp_controller.kube.view import View
+from hcp_controller.release.catalog import Catalog
+
+__all__ = ["SOURCES", "ControlPlaneReconciler", "ControlPlaneSettings"]
+
+log = structlog.get_logger()
+
+
+class ControlPlaneReconciler:
+    name = "hostedcontrolplane"
+    primary = CONTROL_PLANES
+
+    def __init__(self, settings: ControlPlaneSettings, catalog: Catalog, stock: Stock) -> None:
+        self._settings = settings
+        self._catalog = catalog
+        self._stock = stock
+
+    async def reconcile(self, this: Pass) -> datetime | None:
+        view, namespace = this.view, this.key.namespace
+        stored = view.get(CONTROL_PLANES, *this.key)
+        if stored is None or not in_scope(view, self._settings.scope, namespace):
+            this.publish(())
+            return None
+        if stored is not resident(view, namespace):
+            log.warning("ignoring a second HostedControlPlane in one namespace")
+            this.publish(())
+            return None
+        try:
+            plane = HostedControlPlane.model_validate(stored)
+        except ValidationError as error:  # no retry: only an edit can help, and that wakes us
+            log.warning("ignoring a malformed HostedControlPlane", error=explain(error))
+            this.publish(())
+            return None
+
+        catalog = self._catalog if self._may_write(view, namespace) else None
+        decision = decide(await gather(view, stored, plane, self._settings, catalog), this.now)
+        samples = list(decision.samples)
+        writing = self._may_write(view, namespace)  # stock may have come alive during the wait
+        if not writing and self._settings.scope.mode is Mode.MANAGE:
+            samples.append(STANDING_BACK.sample(1, HOSTED_CONTROL_PLANE.name, *this.key))
+        this.publish(samples)
+        if writing:
+            await apply_decision(this, decision)
+        return decision.look_again
+
+    def _may_write(self, view: View, namespace: str) -> bool:
+        managing = self._settings.scope.mode is Mode.MANAGE
+        return managing and not self._stock.runs_control_plane(view, namespace)

@@ -1,0 +1,1 @@
+"""The HAProxy that carries TLS by SNI to the Services of one control plane."""
