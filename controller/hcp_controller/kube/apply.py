@@ -8,7 +8,7 @@ import structlog
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.diff import merge_patch, without_nulls
-from hcp_controller.kube.errors import NotFound
+from hcp_controller.kube.errors import ApiError, Conflict, NotFound
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Key, Obj, is_deleting, key_of
 
@@ -100,6 +100,11 @@ class Applier:
         except NotFound:
             if subresource or is_deleting(current):
                 return  # gone meanwhile, and no later step can depend on this one
+            raise
+        except ApiError as error:
+            # The server takes our guard for an attempt to change the uid of the object's successor.
+            if error.status == 422 and "metadata.uid" in str(error):
+                raise Conflict(f"patching {kind.resource}", 409, "the object was replaced") from error
             raise
         self._record("patch", kind, reply)
         if is_deleting(reply) and not reply["metadata"].get("finalizers"):
