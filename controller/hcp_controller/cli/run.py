@@ -1,12 +1,13 @@
 """`hcp-controller run`: the controller itself."""
 
 import argparse
+import signal
+import sys
 
 import anyio
 import structlog
 
 from hcp_controller.cli.settings import add_flags, read_options
-from hcp_controller.runtime import manager
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import Options
 from hcp_controller.telemetry import logs
@@ -21,6 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     options = read_options(Options, args)
     logs.configure(options.log_level, options.log_format)
+    # Until the manager takes over. A container's first process ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    from hcp_controller.runtime import manager  # slow to import, and --help or a bad flag needs none of it
+
     status = 0
     try:
         anyio.run(manager.run, options)
