@@ -6,7 +6,7 @@ from datetime import datetime
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE, availability, rollout
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
-from hcp_controller.kube.conditions import Condition, merge_conditions
+from hcp_controller.kube.conditions import Condition, find_condition, merge_conditions
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Key, Obj, dig
@@ -48,8 +48,7 @@ def status_steps(plan: ComponentPlan, workload: Obj | None, failure: str | None,
             {"group": kind.group, "kind": kind.name, "name": name} for kind, name in plan.resources
         ],
     }
-    # Each restart reads the release anew, which is no reason to withdraw a verdict on this generation.
-    if failure or not plan.release_pending or is_stale(plan.component, plan.generation):
+    if failure or not _verdict_stands(plan):
         verdict = _verdict(plan, workload, failure)
         conditions.append(replace(verdict, message=". ".join(filter(None, (verdict.message, plan.note)))))
         if verdict.status:
@@ -66,6 +65,15 @@ def status_steps(plan: ComponentPlan, workload: Obj | None, failure: str | None,
 def is_stale(component: Obj | None, generation: int) -> bool:
     """An absent `observedGeneration` is unknown, not current."""
     return bool(dig(component, "status", "observedGeneration") != generation)
+
+
+def _verdict_stands(plan: ComponentPlan) -> bool:
+    """Each restart reads the release anew, which is no reason to withdraw a verdict on this generation."""
+    if not plan.release_pending or is_stale(plan.component, plan.generation):
+        return False
+    reason = dig(find_condition(plan.component, ROLLOUT_COMPLETE), "reason")
+    # A hold needs no release to be known, but it must not displace an error that may still be true.
+    return plan.hold is None or reason == RECONCILIATION_ERROR
 
 
 def _verdict(plan: ComponentPlan, workload: Obj | None, failure: str | None) -> Condition:

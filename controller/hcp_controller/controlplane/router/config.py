@@ -24,14 +24,15 @@ class Network:
     https: str = f":::{HTTPS_PORT} v4v6"
     health: str = f":::{HEALTH_PORT} v4v6"
     resolver: str = "168.63.129.16:53"  # Azure's DNS, which alone knows a vault's private address
-    connections: int = 20_000
 
 
 IN_POD = Network()
 
+# A low limit on open files passes `haproxy -c`, and would stop the start but for `no strict-limits`.
 _PREAMBLE = """\
 global
-  maxconn {network.connections}
+  maxconn 20000
+  no strict-limits
   log stdout format raw local0
 
 defaults
