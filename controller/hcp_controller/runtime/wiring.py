@@ -13,9 +13,10 @@ from hcp_controller.controlplane.router.watcher import watch_router_config_maps
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.reconciler import Reconciler
 from hcp_controller.kube.source import Source
-from hcp_controller.nodepool import reconciler as nodepool
-from hcp_controller.nodepool.bundles import BundleReconciler
+from hcp_controller.nodepool.bundle_reports import BundleReconciler
+from hcp_controller.nodepool.reconciler import NodePoolReconciler
 from hcp_controller.nodepool.snapshot import PoolSettings
+from hcp_controller.nodepool.sources import SOURCES as POOL_SOURCES
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.release.directory import read_release
 from hcp_controller.release.model import Release, ReleaseError
@@ -24,7 +25,7 @@ from hcp_controller.telemetry.metrics import Metrics
 
 
 def sources_for(options: Options) -> list[Source]:
-    return list(dict.fromkeys((*STOCK_SOURCES, *nodepool.SOURCES, *controlplane.SOURCES)))
+    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES)))
 
 
 class Parts:
@@ -48,7 +49,7 @@ class Parts:
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
             yield [
-                nodepool.NodePoolReconciler(pools, self._catalog, self._stock, metrics),
+                NodePoolReconciler(pools, self._catalog, self._stock, metrics),
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
             ]

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from hcp_controller.trust import pem
@@ -50,6 +51,7 @@ class Bundle:
         return [f"line {line}: {warning}" for line, warning in sorted(found)]
 
 
+@lru_cache(maxsize=8)  # every control plane holds a copy of the same few bundles
 def parse_bundle(text: str | bytes) -> Bundle:
     """Raise BundleError unless every block is a certificate and there is at least one."""
     decoded = _decode(text.encode(errors="surrogatepass") if isinstance(text, str) else text)

@@ -1,0 +1,117 @@
+"""First sight of a pool that already has nodes: record what they run, and roll nothing.
+
+The token shows some of what the nodes were given. Where that differs from today's inputs, the pool is
+reported as possibly stale. It cannot be more than "possibly": stock's hashes change with every
+cosmetic edit, and machines made since may have the new value anyway.
+"""
+
+import json
+from collections.abc import Collection
+from datetime import datetime
+
+from hcp_controller.api.names import fnv
+from hcp_controller.kube.objects import Obj, annotations_of, dig, secret_text
+from hcp_controller.nodepool import names
+from hcp_controller.nodepool.apiproxy import running_pod
+from hcp_controller.nodepool.bundles import Bundles, bundle_certificates
+from hcp_controller.nodepool.copies import BUNDLE_GUARD
+from hcp_controller.nodepool.egress import node_proxy
+from hcp_controller.nodepool.fingerprint import Input, Unusable, fingerprint
+from hcp_controller.nodepool.inputs import Inputs
+from hcp_controller.nodepool.machineconfig import API_PROXY_NAME, set_fingerprint, unpack
+from hcp_controller.nodepool.snapshot import Snapshot, roll_now_value
+from hcp_controller.nodepool.state import Revision, Rollout, State
+from hcp_controller.nodepool.templates.wanted import in_use_means_the_same, template_of
+
+
+def running_hash(snapshot: Snapshot) -> str | None:
+    """The hash of the Secrets that a new node would boot from now. None if the pool has none yet."""
+    pool, workload = snapshot.pool, snapshot.owned.workload
+    if workload is not None:
+        secret = dig(workload, "spec", "template", "spec", "bootstrap", "dataSecretName", default="")
+        target = annotations_of(workload).get(names.TARGET_HASH) if pool.in_place else None
+        return target or str(secret).removeprefix(names.user_data_name(pool.metadata.name, "")) or None
+    recorded = pool.metadata.annotations.get(names.CURRENT_HASH)
+    return recorded if recorded and snapshot.token(recorded) else None
+
+
+def was_moved_by_another(snapshot: Snapshot, state: State) -> bool:
+    """Whether stock has rolled the pool since we last had it, which makes our record worthless."""
+    running = running_hash(snapshot)
+    previous = state.rollout and state.rollout.previous
+    if running is None or running == state.target.hash or (previous and running == previous.hash):
+        return False
+    token = snapshot.token(running)
+    return token is not None and names.MINTED not in annotations_of(token)
+
+
+def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:
+    pool, workload, token = snapshot.pool, snapshot.owned.workload, snapshot.token(hash_)
+    annotations = pool.metadata.annotations
+    version = (
+        secret_text(token, "release-version")
+        or dig(workload, "spec", "template", "spec", "version")
+        or pool.status.version
+    )
+    proxy = next((config for config in unpack(token) or () if config.name == API_PROXY_NAME), None)
+    image, forward_proxy = running_pod(proxy) if proxy else ("", False)
+    template = template_of(workload) or (inputs.template.ref if inputs.template else None)
+    same_secrets = annotations.get(names.CURRENT_HASH) == hash_
+    finished = same_secrets and (template is None or annotations.get(names.CURRENT_TEMPLATE) == template.name)
+    # A release that differs from the token's is no doubt but a request, and it is carried out.
+    fingerprints = dict(inputs.fingerprints) | (
+        {Input.VERSION.value: fingerprint(version)} if version else {}
+    )
+    if (
+        inputs.template
+        and inputs.template.spec is None
+        and not in_use_means_the_same(snapshot, inputs.template)
+    ):
+        fingerprints[Input.MACHINE_TEMPLATE.value] = fingerprint(None)  # and so is naming another template
+    target = Revision(
+        hash=hash_,
+        config_hash=(same_secrets and annotations.get(names.CURRENT_CONFIG_HASH)) or hash_,
+        release_version=version,
+        inputs=fingerprints,
+        certificates=bundle_certificates(snapshot.bundles, {}),
+        template=template,
+        proxy_image=image,
+        forward_proxy=forward_proxy,
+    )
+    return State(
+        version=1,
+        target=target,
+        rollout=None if finished else Rollout(since=now),
+        selections=inputs.selections,
+        stale=doubts(snapshot, inputs, hash_, inputs.fingerprints),
+        canonical=annotations.get(names.CANONICAL_IMAGES) == "true",
+        # A request that was waiting for us is still to be carried out.
+        roll_now=roll_now_value(pool, snapshot.cluster) if isinstance(snapshot.state, State) else "",
+    )
+
+
+def predates_bundle(token: Obj | None, bundles: Bundles) -> bool:
+    """Whether the additional trust bundle was edited after the token's guard was written."""
+    named, guard = bundles.get(Input.ADDITIONAL_TRUST_BUNDLE), secret_text(token, BUNDLE_GUARD)
+    return bool(guard) and guard != (named.guard if named else fnv(b""))
+
+
+def doubts(snapshot: Snapshot, inputs: Inputs, hash_: str, among: Collection[str]) -> tuple[str, ...]:
+    """Those of the inputs `among` which the running Secrets and template do not match."""
+    token, found = snapshot.token(hash_), []
+    if predates_bundle(token, snapshot.bundles):
+        found.append(Input.ADDITIONAL_TRUST_BUNDLE)
+    if (configs := unpack(token)) and not isinstance(snapshot.configs, Unusable):
+        running = (config for config in configs if config.name != API_PROXY_NAME)
+        if set_fingerprint(running) != set_fingerprint(snapshot.configs):
+            found.append(Input.MACHINE_CONFIG)
+    try:
+        proxy = dig(json.loads(secret_text(snapshot.user_data(hash_), "value")), "ignition", "proxy") or None
+        if proxy != node_proxy(snapshot.cluster.spec):
+            found.append(Input.PROXY)
+    except ValueError:
+        pass  # no user data, so no evidence
+    template = inputs.template
+    if template and template.spec is not None and snapshot.owned.templates:
+        found += [] if in_use_means_the_same(snapshot, template) else [Input.MACHINE_TEMPLATE]
+    return tuple(input_.value for input_ in found if input_ in among)

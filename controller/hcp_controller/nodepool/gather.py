@@ -1,0 +1,132 @@
+"""Reads the stores into a snapshot. Each read also subscribes the pool to what was read."""
+
+import uuid
+
+from pydantic import ValidationError
+
+from hcp_controller.api.base import explain
+from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.names import HYPERSHIFT
+from hcp_controller.api.nodepool import NodePool
+from hcp_controller.api.sources import CONFIG_MAPS, SECRETS, SERVICES
+from hcp_controller.api.topology import Topology
+from hcp_controller.kube.objects import Obj, dig, key_of, labels_of, name_of, secret_value
+from hcp_controller.kube.source import Source
+from hcp_controller.kube.view import View
+from hcp_controller.nodepool import sources
+from hcp_controller.nodepool.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
+from hcp_controller.nodepool.bundles import gather_bundles
+from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
+from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.machineconfig import Config, read_config_map
+from hcp_controller.nodepool.snapshot import Owned, PoolSettings, Snapshot, is_new_roll_now, roll_now_value
+from hcp_controller.nodepool.state import State, read_state
+from hcp_controller.release.catalog import Catalog
+
+GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
+
+
+def parse_cluster(raw: Obj) -> HostedCluster | Unusable:
+    try:
+        cluster = HostedCluster.model_validate(raw)
+        _ = cluster.spec.proxy
+    except ValidationError as error:
+        return Unusable(f"cannot read HostedCluster {key_of(raw)}: {explain(error)}", "InvalidHostedCluster")
+    return cluster
+
+
+async def gather(
+    view: View, raw: Obj, pool: NodePool, cluster: HostedCluster, settings: PoolSettings, catalog: Catalog
+) -> Snapshot:
+    state = read_state(raw)
+    # People edit a bundle and then ask to roll now. The two arrive on different watches, and a request
+    # that got here first would be spent on nothing.
+    fresh = isinstance(state, State) and is_new_roll_now(roll_now_value(pool, cluster), state.roll_now)
+    topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
+    secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
+    pull_secret = view.derive(SECRETS, secret, read_pull_secret) if secret else None
+    credentials = pull_secret.content if pull_secret else b""
+    api_proxy = await _api_proxy(view, cluster, topology)
+    release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
+    if isinstance(api_proxy, ApiProxy) and api_proxy.via:
+        image = cluster.spec.control_plane_release.image or cluster.spec.release.image
+        proxy_release = catalog.lookup(view, image, credentials)
+    ignition_ca = await view.load(SECRETS, pool.control_plane_namespace, "ignition-server-ca-cert")
+    owned = await gather_owned(view, pool)
+    return Snapshot(
+        settings=settings,
+        raw=raw,
+        pool=pool,
+        state=state,
+        cluster=cluster,
+        topology=topology,
+        bundles=await gather_bundles(view, cluster, fresh=fresh),
+        pull_secret=pull_secret,
+        configs=await _configs(view, pool, cluster, owned, fresh=fresh),
+        api_proxy=api_proxy,
+        release=release,
+        proxy_release=proxy_release,
+        ignition_ca=secret_value(ignition_ca, "tls.crt"),
+        copies=await gather_copies(view, cluster),
+        owned=owned,
+        spare_token=str(uuid.uuid4()),
+    )
+
+
+async def gather_owned(view: View, pool: NodePool) -> Owned:
+    namespace, name = pool.control_plane_namespace, pool.metadata.name
+    link = f"{namespace}/{pool.metadata.key}"
+    secrets = await _load_all(view, SECRETS, view.find(SECRETS, "pool", link))
+    config_maps = await _load_all(
+        view, CONFIG_MAPS, view.find(CONFIG_MAPS, "pool-label", f"{namespace}/{name}")
+    )
+    templates = sources.TEMPLATES.get(pool.spec.platform.type)
+    return Owned(
+        secrets=secrets,
+        workload=view.get(
+            sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS, namespace, name
+        ),
+        machine_sets=tuple(view.find(sources.MACHINE_SETS, "pool", link)),
+        machines=tuple(view.find(sources.MACHINES, "pool", link)),
+        templates={name_of(obj): obj for obj in view.find(templates, "pool", link)} if templates else {},
+        health_check=view.get(sources.HEALTH_CHECKS, namespace, name),
+        config_maps=config_maps,
+    )
+
+
+async def _load_all(view: View, source: Source, listed: list[Obj]) -> dict[str, Obj]:
+    loaded = [await view.load(source, *key_of(obj)) for obj in listed]
+    return {name_of(obj): obj for obj in loaded if obj}
+
+
+async def _api_proxy(view: View, cluster: HostedCluster, topology: Topology) -> ApiProxy | Unusable:
+    secret = await view.load(SECRETS, cluster.metadata.namespace, cluster.status.kubeconfig.name)
+    server = view.derive(SECRETS, secret, read_kubeconfig) if secret else None
+    router = view.get(SERVICES, "hypershift-sharedingress", "router") if topology.shared_ingress else None
+    balancers = dig(router, "status", "loadBalancer", "ingress") or [{}]
+    return plan_api_proxy(cluster, topology, server, balancers[0].get("ip", ""))
+
+
+async def _configs(
+    view: View, pool: NodePool, cluster: HostedCluster, owned: Owned, *, fresh: bool
+) -> tuple[Config, ...] | Unusable:
+    namespace = pool.control_plane_namespace
+    core = await _load_all(view, CONFIG_MAPS, view.find(CONFIG_MAPS, "core-config", namespace))
+    generated = [obj for obj in owned.config_maps.values() if labels_of(obj).get(GENERATED_CONFIG) == "true"]
+    config_maps = [*core.values(), *generated]
+    for entry in pool.spec.config:
+        if not (found := await view.load(CONFIG_MAPS, pool.metadata.namespace, entry.name, fresh=fresh)):
+            return Unusable(
+                f"ConfigMap {pool.metadata.namespace}/{entry.name}, named in spec.config, does not exist"
+            )
+        config_maps.append(found)
+    configs: list[Config] = []
+    for config_map in config_maps:
+        documents = view.derive(CONFIG_MAPS, config_map, read_config_map)
+        if isinstance(documents, Unusable):
+            return documents
+        configs += documents
+    expected = 3 if cluster.spec.image_content_sources else 2
+    if len(core) != expected:
+        return Unusable(f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}")
+    return tuple(configs)

@@ -1,0 +1,80 @@
+"""Everything that decides a pool's fate, frozen at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.nodepool import NodePool
+from hcp_controller.api.scope import Scope
+from hcp_controller.api.topology import Topology
+from hcp_controller.kube.objects import Obj
+from hcp_controller.nodepool.apiproxy import ApiProxy
+from hcp_controller.nodepool.bundles import Bundles
+from hcp_controller.nodepool.copies import Copies, PullSecret
+from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.machineconfig import Config
+from hcp_controller.nodepool.names import ROLL_NOW, token_name, user_data_name
+from hcp_controller.nodepool.state import State
+from hcp_controller.release.model import Release, ReleaseError
+from hcp_controller.release.overrides import Overrides
+
+Lookup = Release | ReleaseError | None  # None while the first answer is on its way
+
+
+@dataclass(frozen=True, slots=True)
+class PoolSettings:
+    scope: Scope
+    overrides: Overrides
+    shared_ingress_image: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Owned:
+    """The pool's objects in the control-plane namespace, as they are."""
+
+    secrets: Mapping[str, Obj]
+    workload: Obj | None  # the MachineDeployment or, for an in-place pool, the MachineSet
+    machine_sets: tuple[Obj, ...]
+    machines: tuple[Obj, ...]
+    templates: Mapping[str, Obj]
+    health_check: Obj | None
+    config_maps: Mapping[str, Obj]  # those labelled with the pool's name, whoever made them
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    settings: PoolSettings
+    raw: Obj
+    pool: NodePool
+    state: State | Unusable | None
+    cluster: HostedCluster
+    topology: Topology
+    bundles: Bundles
+    pull_secret: PullSecret | None
+    configs: tuple[Config, ...] | Unusable  # core, generated and the user's
+    api_proxy: ApiProxy | Unusable
+    release: Lookup
+    proxy_release: Lookup  # the one with the API proxy's image: behind a forward proxy, the cluster's
+    ignition_ca: bytes
+    copies: Copies
+    owned: Owned
+    spare_token: str  # random, in case a token has to be made
+
+    def token(self, hash_: str) -> Obj | None:
+        return self.owned.secrets.get(token_name(self.pool.metadata.name, hash_))
+
+    def user_data(self, hash_: str) -> Obj | None:
+        return self.owned.secrets.get(user_data_name(self.pool.metadata.name, hash_))
+
+
+def roll_now_value(pool: NodePool, cluster: HostedCluster) -> str:
+    """Both annotations in one, so that a new value on either counts."""
+    values = [metadata.annotations.get(ROLL_NOW, "") for metadata in (pool.metadata, cluster.metadata)]
+    return "\n".join(values) if any(values) else ""
+
+
+def is_new_roll_now(value: str, seen: str) -> bool:
+    """Removing one of the annotations is no request."""
+    return any(
+        new and new != old for new, old in zip(value.split("\n"), (seen or "\n").split("\n"), strict=False)
+    )

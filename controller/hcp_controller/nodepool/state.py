@@ -1,0 +1,75 @@
+"""The annotation `hcp-controller/state`: all that we must remember about a pool.
+
+Every later release must read what this one wrote. Add fields only with defaults; fields that we do
+not know are carried along, so that a downgrade loses nothing either.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from hcp_controller.kube.objects import Obj, annotations_of
+from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.names import STATE
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, frozen=True, extra="allow", hide_input_in_errors=True
+    )
+
+    def dump(self) -> str:
+        return self.model_dump_json(by_alias=True, exclude_defaults=True)
+
+
+class TemplateRef(Stored):
+    api_version: str
+    kind: str
+    name: str
+
+
+class Revision(Stored):
+    """One generation of a pool's nodes."""
+
+    hash: str  # in the names of its Secrets
+    config_hash: str  # stock's "short" hash, which leaves out the version
+    release_version: str
+    inputs: dict[str, str] = {}  # fingerprints; an input that has never been usable is absent
+    certificates: dict[str, str] = {}  # for each bundle, its short fingerprints joined by spaces
+    template: TemplateRef | None = None
+    proxy_image: str = ""  # exactly as the nodes have it
+    forward_proxy: bool = False
+
+
+class Rollout(Stored):
+    since: datetime
+    reasons: tuple[str, ...] = ()  # none for a pool's first nodes, or for a rollout that stock began
+    summary: str = ""
+    shared: bool = False  # caused by shared inputs alone
+    previous: Revision | None = None  # what the nodes not yet replaced are running
+
+
+class State(Stored):
+    version: Literal[1]
+    target: Revision
+    rollout: Rollout | None = None  # until every node runs the target
+    # For inputs that the pool's own spec selects: the selection. It tells a user's edit of this one
+    # pool from a change in what many pools share.
+    selections: dict[str, str] = {}
+    stale: tuple[str, ...] = ()  # inputs that may have changed before we first saw the pool
+    canonical: bool = False  # the canonical-images annotation, when last acted on
+    roll_now: str = ""  # the roll-now annotation, when last acted on
+
+
+def read_state(pool: Obj) -> State | Unusable | None:
+    text = annotations_of(pool).get(STATE)
+    try:
+        return State.model_validate_json(text) if text else None
+    except ValidationError:
+        return Unusable(
+            f"the annotation {STATE} is damaged or comes from a newer release; run that release, "
+            "or remove the annotation to take the present inputs as the baseline",
+            "UnreadableState",
+        )

@@ -1,0 +1,1 @@
+"""Machine templates, one builder for each platform."""

@@ -1,0 +1,39 @@
+"""Which releases a pool may run."""
+
+from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.names import HYPERSHIFT
+from hcp_controller.release.model import minor_of
+
+_SKIP_VALIDATION = HYPERSHIFT + "skip-release-image-validation"
+_OLDEST_MINOR = 14
+_WIDEST_SKEW = 3
+
+
+def _cluster_version(cluster: HostedCluster) -> str:
+    """The newest version that the control plane has completed, else the one it is being installed at."""
+    status = cluster.status.version
+    return next(
+        (entry.version for entry in status.history if entry.state == "Completed"), status.desired.version
+    )
+
+
+def version_problem(version: str, running: str, cluster: HostedCluster) -> str | None:
+    """Why a pool that runs one version may not move to another."""
+    if _SKIP_VALIDATION in cluster.metadata.annotations:
+        return None
+    minor, ceiling = minor_of(version) or 0, minor_of(_cluster_version(cluster))
+    if minor < _OLDEST_MINOR:
+        return f"version {version} is older than 4.{_OLDEST_MINOR}, the oldest supported"
+    if ceiling is not None and minor > ceiling:
+        return f"version {version} is ahead of the HostedCluster's {_cluster_version(cluster)}"
+    if minor < (minor_of(running) or 0):
+        return f"version {version} would take the pool back a minor version from {running}"
+    return None
+
+
+def skew_problem(version: str, cluster: HostedCluster) -> str | None:
+    control_plane = _cluster_version(cluster)
+    minor, ceiling = minor_of(version), minor_of(control_plane)
+    if minor is None or ceiling is None or 0 <= ceiling - minor <= _WIDEST_SKEW:
+        return None
+    return f"version {version} is ahead of {control_plane}, or over {_WIDEST_SKEW} minors behind"
