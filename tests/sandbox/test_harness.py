@@ -39,3 +39,19 @@ def test_a_missing_program_skips_but_fails_where_programs_are_required(monkeypat
     with pytest.raises((pytest.skip.Exception, pytest.fail.Exception), match="not on the PATH") as caught:
         programs.program("no-such-program")
     assert caught.type is outcome.Exception
+
+
+async def test_the_controller_fixture_sees_writes_and_metrics_across_a_restart(api, controller):
+    guest = ClusterBuilder(api.unique(), "one", "None")
+    await api.apply(guest.complete(), guest.node_pool("workers"))
+    running = await controller()
+    await running.settled()
+    assert [(write.verb, write.code) for write in running.writes("secrets")] == [("create", 201)] * 2
+    assert (await running.metrics()).total("controller_runtime_reconcile_total") > 0
+    assert running.logs(level="debug")
+
+    running.mark()
+    await running.restart()
+    await running.settled()
+    assert {request.verb for request in running.requests()} >= {"list", "watch"}
+    assert running.writes() == []

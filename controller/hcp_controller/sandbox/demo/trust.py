@@ -41,7 +41,7 @@ class TrustScenes:
             )
             await _rollouts_end(stage)
         await _show_pools(stage)
-        _check_rollouts(stage, "Every pool has its machines.", rolled=())
+        _check_rollouts(stage, "Every pool has its machines, and none has rolled.", rolled=())
 
     async def cosmetic_edit(self, stage: Stage) -> None:
         stage.narrator.scene("A cosmetic edit rolls nothing")
