@@ -75,7 +75,7 @@ async def test_the_first_of_several_kubeconfigs_sets_the_context(write, monkeypa
         (config() | {"current-context": "typo"}, "Expected object with name typo"),
         (config() | {"clusters": [{"name": "one", "cluster": {"x": 1}}]}, "names no server"),
         (config() | {"users": [{"name": "one", "token": "hunter2"}]}, "Expected key user$"),
-        (config() | {"users": [1, "hunter2"]}, "structure is not that of a kubeconfig"),
+        (config() | {"users": 1}, "structure is not that of a kubeconfig"),
         (config(server="127.0.0.1:1"), "must start with https"),
         (config(user={"tokenFile": "absent"}), "No such file"),
         (config(**{"certificate-authority": "absent.crt"}), "absent.crt"),
