@@ -1,7 +1,7 @@
 """Reports on each HostedCluster's bundles: once for the cluster, however many pools it has."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.kinds import HOSTED_CLUSTER
@@ -11,7 +11,7 @@ from hcp_controller.api.stock import Stock
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.reconciler import Pass
-from hcp_controller.nodepool.bundles import Bundles, gather_bundles, summarise
+from hcp_controller.nodepool.bundles import Bundles, gather_bundles, next_warning, summarise
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.telemetry.gauges import Gauge, Sample
 from hcp_controller.trust.bundle import Bundle, BundleError
@@ -49,14 +49,7 @@ class BundleReconciler:
         if not (self._scope.mode is Mode.MANAGE and self._stock.runs_node_pools(this.view)):
             for event in _events(raw, bundles, this.now):
                 this.record(event)
-        expiries = (
-            certificate.not_after
-            for named in bundles.values()
-            if isinstance(named.verdict, Bundle)
-            for certificate in named.verdict.certificates
-        )
-        soon = (expiry for expiry in expiries if this.now <= expiry < this.now + timedelta(days=3650))
-        return min(soon, default=None)
+        return next_warning(bundles, this.now)
 
 
 def _samples(namespace: str, bundles: Bundles) -> Iterator[Sample]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import fnv
@@ -76,6 +77,17 @@ def bundle_certificates(bundles: Bundles, last_good: Mapping[str, str]) -> dict[
         input_.value: named.certificates or last_good.get(input_, "") for input_, named in bundles.items()
     }
     return {input_: certificates for input_, certificates in found.items() if certificates}
+
+
+def next_warning(bundles: Bundles, now: datetime) -> datetime | None:
+    """When a certificate next expires, which no watch would tell us."""
+    expiries = (
+        certificate.not_after
+        for named in bundles.values()
+        if isinstance(named.verdict, Bundle)
+        for certificate in named.verdict.certificates
+    )
+    return min((expiry for expiry in expiries if now <= expiry < now + timedelta(days=3650)), default=None)
 
 
 def summarise(warnings: list[str], most: int = 3) -> str:

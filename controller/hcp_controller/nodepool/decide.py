@@ -14,6 +14,7 @@ from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, merge_conditions
 from hcp_controller.kube.objects import Obj, dig, key_of
 from hcp_controller.nodepool import names
+from hcp_controller.nodepool.bundles import next_warning
 from hcp_controller.nodepool.inputs import Inputs, read_inputs
 from hcp_controller.nodepool.machines import pause_step, workload_steps
 from hcp_controller.nodepool.rollout import Progress, advance
@@ -48,6 +49,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
         pool.spec.pause_end if paused else None,
         progress.wait.until if progress.wait else None,
         next_expiry(snapshot, now),
+        next_warning(snapshot.bundles, now),
     )
     status = status_step(snapshot.raw, conditions, now, _status_fields(snapshot, progress.state))
     return Decision(inputs, progress, (*work, status), conditions, min(filter(None, times), default=None))

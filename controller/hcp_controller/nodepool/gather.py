@@ -18,7 +18,7 @@ from hcp_controller.nodepool.apiproxy import ApiProxy, plan_api_proxy, read_kube
 from hcp_controller.nodepool.bundles import gather_bundles
 from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.machineconfig import Config, read_config_map
+from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map
 from hcp_controller.nodepool.snapshot import Owned, PoolSettings, Snapshot, is_new_roll_now, roll_now_value
 from hcp_controller.nodepool.state import State, read_state
 from hcp_controller.release.catalog import Catalog
@@ -129,4 +129,4 @@ async def _configs(
     expected = 3 if cluster.spec.image_content_sources else 2
     if len(core) != expected:
         return Unusable(f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}")
-    return tuple(configs)
+    return fitting(tuple(configs))

@@ -136,6 +136,14 @@ def pack(configs: frozenset[Config]) -> str | Unusable:
     return packed
 
 
+def fitting(configs: tuple[Config, ...]) -> tuple[Config, ...] | Unusable:
+    """The configs, if a token can hold them. Otherwise they would block every other input's rollout."""
+    if sum(len(config.text.encode()) for config in configs) < _LONGEST_PACKED // 2:
+        return configs  # the usual case, which needs no compressing on every pass
+    packed = pack(frozenset(configs))
+    return packed if isinstance(packed, Unusable) else configs
+
+
 def unpack(token: Obj | None) -> tuple[Config, ...] | None:
     """The configs in a token, ours or stock's. None if they cannot be read."""
     try:

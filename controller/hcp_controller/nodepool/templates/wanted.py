@@ -35,9 +35,26 @@ def wanted_template(snapshot: Snapshot) -> Template | Unusable | None:
         return Unusable(f"machine templates are not built for platform {pool.spec.platform.type}")
     selector = pool.spec.platform.agent.get("agentLabelSelector")
     spec = {} if selector is None else {"agentLabelSelector": selector}
-    digest, kind = fingerprint(without_empties(spec)), TEMPLATES["Agent"].kind
+    digest, kind = fingerprint(_meaning(spec)), TEMPLATES["Agent"].kind
     ref = TemplateRef(api_version=kind.api_version, kind=kind.name, name=f"{pool.metadata.name}-{digest[:8]}")
     return Template(ref, digest, spec)
+
+
+def _meaning(spec: Obj) -> Obj:
+    """An empty label value selects like any other, and the order of requirements selects nothing."""
+    selector = dig(spec, "agentLabelSelector", default={})
+    requirements = (
+        without_empties(item | {"values": sorted(set(item.get("values") or ()))})
+        for item in selector.get("matchExpressions") or ()
+    )
+    parts = {
+        "matchLabels": selector.get("matchLabels"),
+        "matchExpressions": sorted(requirements, key=fingerprint),
+    }
+    meaning: Obj = without_empties(spec)
+    if present := {field: value for field, value in parts.items() if value}:
+        meaning["agentLabelSelector"] = present
+    return meaning
 
 
 def in_use_means_the_same(snapshot: Snapshot, wanted: Template) -> bool:
@@ -46,7 +63,7 @@ def in_use_means_the_same(snapshot: Snapshot, wanted: Template) -> bool:
     if ref is None or wanted.spec is None:
         return ref == wanted.ref
     current = dig(snapshot.owned.templates.get(ref.name), "spec", "template", "spec")
-    return current is not None and bool(without_empties(current) == without_empties(wanted.spec))
+    return current is not None and _meaning(current) == _meaning(wanted.spec)
 
 
 def template_steps(
