@@ -3,7 +3,8 @@
 import hashlib
 import time
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import anyio
@@ -12,7 +13,7 @@ import structlog
 from hcp_controller.kube.client import FIELD_MANAGER, Client
 from hcp_controller.kube.errors import Conflict, KubeError
 from hcp_controller.kube.kinds import EVENT, Kind
-from hcp_controller.kube.objects import Obj, format_time, key_of
+from hcp_controller.kube.objects import Key, Obj, format_time, key_of
 
 log = structlog.get_logger()
 
@@ -31,6 +32,37 @@ class Event:
     # For an Event that describes a lasting state, and so comes up on every pass: what tells one
     # occurrence from the next. It is posted once per occurrence, even across restarts.
     occurrence: str | None = None
+
+
+class LastingEvents:
+    """Notices a lasting state that ended and came back, which the Recorder would take for a repeat."""
+
+    def __init__(self) -> None:
+        # For each object: the states of its latest pass, and those that its earlier passes had.
+        self._states: dict[Key, tuple[set[int], deque[int]]] = {}
+
+    def recorder_for(self, key: Key, record: Callable[[Event], None]) -> Callable[[Event], None]:
+        """For one pass over one object."""
+        before, seen = self._states.get(key) or (set(), deque(maxlen=16))
+        present: set[int] = set()
+        if seen:
+            self._states[key] = present, seen
+
+        def record_in_pass(event: Event) -> None:
+            if event.occurrence is not None:
+                state = hash((event.reason, event.message, event.occurrence))
+                if state not in seen:
+                    seen.append(state)
+                elif state not in before and state not in present:
+                    event = replace(event, occurrence=None)
+                present.add(state)
+                self._states[key] = present, seen
+            record(event)
+
+        return record_in_pass
+
+    def forget(self, key: Key) -> None:
+        self._states.pop(key, None)
 
 
 class Recorder:

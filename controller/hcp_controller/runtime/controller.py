@@ -12,7 +12,7 @@ from hcp_controller.kube.apply import Applier
 from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import Conflict, KubeError
-from hcp_controller.kube.events import Event
+from hcp_controller.kube.events import Event, LastingEvents
 from hcp_controller.kube.objects import Key
 from hcp_controller.kube.reconciler import Pass, Reconciler
 from hcp_controller.kube.view import Readers, View
@@ -45,6 +45,7 @@ class Controller:
         self._gauges = metrics.objects
         self._metrics = metrics.controller(reconciler.name, workers)
         self._readers = Readers()
+        self._lasting = LastingEvents()
         self._stopping = False
         self._queue: WorkQueue[Key] = WorkQueue(
             rate_limiter=MaxOf(ExponentialBackoff(cap=_LONGEST_BACKOFF), TokenBucket()),
@@ -98,10 +99,12 @@ class Controller:
 
         publish = partial(self._gauges.publish, (self._reconciler.name, key))
         applier = Applier(self._client, self._cache)
-        this = Pass(key, datetime.now(UTC), View(self._cache, on_read), applier, self._record, publish)
+        record = self._lasting.recorder_for(key, self._record)
+        this = Pass(key, datetime.now(UTC), View(self._cache, on_read), applier, record, publish)
         complete = await self._attempt(this)
         if complete and self._cache.stores[self._reconciler.primary].get(key) is None:
             publish(())
+            self._lasting.forget(key)
             for topic in self._readers.settle(key, read, complete=True):
                 self._cache.release(topic)
             read = set()
