@@ -3,7 +3,7 @@
 import itertools
 
 from hcp_controller.sandbox.controller import ControllerProcess
-from hcp_controller.sandbox.processes import LOOPBACK
+from hcp_controller.sandbox.processes import LOOPBACK, free_port
 from tests.support.audit import WRITE_VERBS, AuditReader
 from tests.support.logcheck import log_problems
 
@@ -40,6 +40,7 @@ class Controllers:
     def __init__(self, cluster, release_dir):
         self._cluster = cluster
         self._release_dir = release_dir
+        self._closed_port = f"http://{LOOPBACK}:{free_port()}"
         self.started = []
 
     async def __call__(self, *flags, env=None, user=None, kubeconfig=None, wait=True, check_log=True):
@@ -59,6 +60,9 @@ class Controllers:
         flags += [flag for name, flag in defaults.items() if name not in given]
         user = user or f"hcp-controller-{next(_serial)}"
         kubeconfig = kubeconfig or self._cluster.kubeconfig_for(user)
+        # A release that the folder lacks is sought in its registry. Only loopback bypasses this dead end.
+        exempt = env.get("NO_PROXY") or ""
+        env = {"HTTPS_PROXY": self._closed_port, "NO_PROXY": exempt, "no_proxy": exempt} | env
         env = {name: value for name, value in env.items() if value is not None}
         controller = Controller(self._cluster, user, kubeconfig, flags, env)
         controller.check_log = check_log

@@ -10,8 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from hcp_controller.api.scope import Mode, Scope
 from hcp_controller.kube.selector import Selector
 from hcp_controller.release.directory import read_index
+from hcp_controller.release.finder import ReleaseFinder
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.release.overrides import Overrides
+from hcp_controller.release.transport import tls_context
 
 
 class Address(NamedTuple):
@@ -34,6 +36,14 @@ def _release_folder(folder: Path) -> Path:
     except ReleaseError as error:
         raise ValueError(str(error)) from error
     return folder
+
+
+def _ca_file(path: Path) -> Path:
+    try:
+        tls_context(path)
+    except ReleaseError as error:
+        raise ValueError(str(error)) from error
+    return path
 
 
 def _existing_file(path: Path) -> Path:
@@ -80,6 +90,9 @@ class ClusterOptions(BaseModel):
     registry_overrides: Annotated[Overrides, _from_text(Overrides.parse)] = _text_field(
         "", "source=mirror,... for the images that the management cluster pulls."
     )
+    registry_ca_file: Annotated[Path, AfterValidator(_ca_file)] | None = Field(
+        None, description="PEM file of CAs to trust for registries, besides the system's."
+    )
     managed_service: Literal["ARO-HCP"] | None = Field(
         None, description="The managed service that this management cluster is part of."
     )
@@ -89,6 +102,10 @@ class ClusterOptions(BaseModel):
     shared_ingress_image: str | None = Field(
         None, description="Image of the nodes' API-server proxy under shared ingress."
     )
+
+    @property
+    def release_finder(self) -> ReleaseFinder:
+        return ReleaseFinder(self.release_dir, self.registry_overrides, self.registry_ca_file)
 
 
 class Options(ClusterOptions):

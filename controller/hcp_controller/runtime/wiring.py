@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import anyio.to_thread
 from anyio.abc import TaskGroup
 
 from hcp_controller.api.scope import Mode
@@ -18,8 +17,6 @@ from hcp_controller.nodepool.reconciler import NodePoolReconciler
 from hcp_controller.nodepool.snapshot import PoolSettings
 from hcp_controller.nodepool.sources import SOURCES as POOL_SOURCES
 from hcp_controller.release.catalog import Catalog
-from hcp_controller.release.directory import read_release
-from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.runtime.options import Options
 from hcp_controller.telemetry.metrics import Metrics
 
@@ -34,7 +31,7 @@ class Parts:
     def __init__(self, options: Options, cache: Cache, tasks: TaskGroup) -> None:
         self._options = options
         self._cache = cache
-        self._catalog = Catalog(self._fetch_release, tasks, cache.announce)
+        self._catalog = Catalog(options.release_finder.fetch, tasks, cache.announce)
         self._stock = Stock(cache, warn=options.mode is Mode.MANAGE)
         tasks.start_soon(self._stock.run, name="stock's Leases")
 
@@ -53,9 +50,3 @@ class Parts:
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
             ]
-
-    async def _fetch_release(self, image: str, pull_secret: bytes) -> Release:
-        folder, mirrored = self._options.release_dir, self._options.registry_overrides.apply(image)
-        if folder and (release := await anyio.to_thread.run_sync(read_release, folder, mirrored, image)):
-            return release
-        raise ReleaseError("it is not listed in --release-dir")
