@@ -66,6 +66,8 @@ def is_loopback(url: URL) -> bool:
 
 def _is_registry(registry: str) -> bool:
     try:
+        if registry.startswith("["):
+            ipaddress.IPv6Address(registry[1:].partition("]")[0])
         return bool(_REGISTRY.fullmatch(registry) and URL(f"https://{registry}").port)
     except ValueError:
         return False
