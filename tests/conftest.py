@@ -41,9 +41,11 @@ from hcp_controller.sandbox.releases import write_releases
 from tests.support import programs
 from tests.support.api import Api
 from tests.support.controllers import Controllers
-from tests.support.paths import REAL_CRDS
+from tests.support.paths import REAL_CRDS, ROOT
 
-CRDS = None if os.environ.get("TEST_CRDS") == "own" else REAL_CRDS or None
+# HyperShift's set has no AWSMachine, so ours fills the gap.
+_AWS_MACHINES = ROOT / "manifests" / "crds" / "awsmachines.yaml"
+CRDS = [*REAL_CRDS, _AWS_MACHINES] if REAL_CRDS and os.environ.get("TEST_CRDS") != "own" else None
 
 
 def pytest_report_header():

@@ -22,6 +22,7 @@ AGENT_MACHINE_TEMPLATE = Kind(
 AWS_MACHINE_TEMPLATE = Kind(
     "infrastructure.cluster.x-k8s.io/v1beta2", "AWSMachineTemplate", "awsmachinetemplates"
 )
+AWS_MACHINE = Kind("infrastructure.cluster.x-k8s.io/v1beta2", "AWSMachine", "awsmachines")
 AZURE_MACHINE_TEMPLATE = Kind(
     "infrastructure.cluster.x-k8s.io/v1beta1", "AzureMachineTemplate", "azuremachinetemplates"
 )

@@ -75,6 +75,17 @@ class Applier:
                 case Remove():
                     await self._remove(step)
 
+    async def apply_each(self, steps: Iterable[Step]) -> None:
+        """For steps that do not rely on each other: a refusal is raised once all have had their try."""
+        refusals = []
+        for step in steps:
+            try:
+                await self.apply((step,))
+            except ApiError as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
+
     async def _ensure(self, step: Ensure) -> None:
         current = self.written(step.kind, key_of(step.wanted)) or step.current
         if current is None:

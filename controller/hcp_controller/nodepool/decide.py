@@ -15,14 +15,16 @@ from hcp_controller.kube.conditions import Condition, merge_conditions
 from hcp_controller.kube.objects import Obj, dig, key_of
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.bundles import next_warning
+from hcp_controller.nodepool.health import health_check_steps
 from hcp_controller.nodepool.inputs import Inputs, read_inputs
-from hcp_controller.nodepool.machines import pause_step, workload_steps
+from hcp_controller.nodepool.machines import machine_steps, pause_step, workload_steps
+from hcp_controller.nodepool.mirrors import mirror_steps
 from hcp_controller.nodepool.rollout import Progress, advance
 from hcp_controller.nodepool.secrets import can_boot, next_expiry, retirement_steps, secret_steps
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
 from hcp_controller.nodepool.status import TRANSIENT, pool_conditions
-from hcp_controller.nodepool.templates.wanted import template_steps, unused_templates
+from hcp_controller.nodepool.templates.wanted import template_chores, template_steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Decision:
     inputs: Inputs
     progress: Progress
     steps: tuple[Step, ...]
+    chores: tuple[Step, ...] = ()  # after the steps; one that fails keeps no other from being done
     conditions: tuple[Condition, ...] = ()
     again: datetime | None = None
 
@@ -52,7 +55,10 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
         next_warning(snapshot.bundles, now),
     )
     status = status_step(snapshot.raw, conditions, now, _status_fields(snapshot, progress.state))
-    return Decision(inputs, progress, (*work, status), conditions, min(filter(None, times), default=None))
+    chores = () if paused else tuple(_chores(snapshot, progress))
+    return Decision(
+        inputs, progress, (*work, status), chores, conditions, min(filter(None, times), default=None)
+    )
 
 
 def _work(
@@ -74,7 +80,14 @@ def _work(
     yield from workload_steps(snapshot, state.target if ready else None)
     if ready:
         yield from retirement_steps(snapshot, state, now)
-        yield from unused_templates(snapshot, state.target)
+
+
+def _chores(snapshot: Snapshot, progress: Progress) -> Iterator[Step]:
+    yield from mirror_steps(snapshot)
+    yield from health_check_steps(snapshot, progress)
+    yield from machine_steps(snapshot)
+    if progress.state:
+        yield from template_chores(snapshot, progress.state.target)
 
 
 def _metadata_step(snapshot: Snapshot, state: State | None) -> Step:

@@ -6,7 +6,6 @@ from pydantic import ValidationError
 
 from hcp_controller.api.base import explain
 from hcp_controller.api.cluster import HostedCluster
-from hcp_controller.api.names import HYPERSHIFT
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS, SERVICES
 from hcp_controller.api.topology import Topology
@@ -19,11 +18,18 @@ from hcp_controller.nodepool.bundles import gather_bundles
 from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map
-from hcp_controller.nodepool.snapshot import Owned, PoolSettings, Snapshot, is_new_roll_now, roll_now_value
+from hcp_controller.nodepool.names import GENERATED_CONFIG
+from hcp_controller.nodepool.snapshot import (
+    Owned,
+    PoolSettings,
+    Snapshot,
+    UserConfig,
+    is_new_roll_now,
+    roll_now_value,
+)
 from hcp_controller.nodepool.state import State, read_state
+from hcp_controller.nodepool.tuning import gather_tuning
 from hcp_controller.release.catalog import Catalog
-
-GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
 
 
 def parse_cluster(raw: Obj) -> HostedCluster | Unusable:
@@ -53,6 +59,7 @@ async def gather(
         proxy_release = catalog.lookup(view, image, credentials)
     ignition_ca = await view.load(SECRETS, pool.control_plane_namespace, "ignition-server-ca-cert")
     owned = await gather_owned(view, pool)
+    configs, user_configs = await _configs(view, pool, cluster, owned, fresh=fresh)
     return Snapshot(
         settings=settings,
         raw=raw,
@@ -62,7 +69,9 @@ async def gather(
         topology=topology,
         bundles=await gather_bundles(view, cluster, fresh=fresh),
         pull_secret=pull_secret,
-        configs=await _configs(view, pool, cluster, owned, fresh=fresh),
+        configs=configs,
+        user_configs=user_configs,
+        tuning=await gather_tuning(view, pool),
         api_proxy=api_proxy,
         release=release,
         proxy_release=proxy_release,
@@ -81,13 +90,19 @@ async def gather_owned(view: View, pool: NodePool) -> Owned:
         view, CONFIG_MAPS, view.find(CONFIG_MAPS, "pool-label", f"{namespace}/{name}")
     )
     templates = sources.TEMPLATES.get(pool.spec.platform.type)
+    machines = tuple(view.find(sources.MACHINES, "pool", link))
+    on_aws = machines if pool.spec.platform.type == "AWS" else ()
+    instances = (dig(machine, "spec", "infrastructureRef", "name", default="") for machine in on_aws)
     return Owned(
         secrets=secrets,
         workload=view.get(
             sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS, namespace, name
         ),
         machine_sets=tuple(view.find(sources.MACHINE_SETS, "pool", link)),
-        machines=tuple(view.find(sources.MACHINES, "pool", link)),
+        machines=machines,
+        aws_machines=tuple(
+            filter(None, (view.get(sources.AWS_MACHINES, namespace, each) for each in instances))
+        ),
         templates={name_of(obj): obj for obj in view.find(templates, "pool", link)} if templates else {},
         health_check=view.get(sources.HEALTH_CHECKS, namespace, name),
         config_maps=config_maps,
@@ -109,24 +124,35 @@ async def _api_proxy(view: View, cluster: HostedCluster, topology: Topology) -> 
 
 async def _configs(
     view: View, pool: NodePool, cluster: HostedCluster, owned: Owned, *, fresh: bool
-) -> tuple[Config, ...] | Unusable:
+) -> tuple[tuple[Config, ...] | Unusable, tuple[UserConfig, ...]]:
     namespace = pool.control_plane_namespace
     core = await _load_all(view, CONFIG_MAPS, view.find(CONFIG_MAPS, "core-config", namespace))
     generated = [obj for obj in owned.config_maps.values() if labels_of(obj).get(GENERATED_CONFIG) == "true"]
-    config_maps = [*core.values(), *generated]
-    for entry in pool.spec.config:
-        if not (found := await view.load(CONFIG_MAPS, pool.metadata.namespace, entry.name, fresh=fresh)):
-            return Unusable(
-                f"ConfigMap {pool.metadata.namespace}/{entry.name}, named in spec.config, does not exist"
+    parsed = [view.derive(CONFIG_MAPS, obj, read_config_map) for obj in (*core.values(), *generated)]
+    users = []
+    for name in dict.fromkeys(entry.name for entry in pool.spec.config):
+        found = await view.load(CONFIG_MAPS, pool.metadata.namespace, name, fresh=fresh)
+        if found is None:
+            parsed.append(
+                Unusable(f"ConfigMap {pool.metadata.namespace}/{name}, named in spec.config, does not exist")
             )
-        config_maps.append(found)
+            continue
+        parsed.append(documents := view.derive(CONFIG_MAPS, found, read_config_map))
+        if not isinstance(documents, Unusable):
+            users.append(
+                UserConfig(name, found["data"]["config"], tuple(config.kind for config in documents))
+            )
+    if len(holders := [user.name for user in users if "KubeletConfig" in user.kinds]) > 1:
+        parsed.append(
+            Unusable(f"a pool can have one KubeletConfig, but these each hold one: {', '.join(holders)}")
+        )
+    if len(core) != (expected := 3 if cluster.spec.image_content_sources else 2):
+        parsed.append(
+            Unusable(f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}")
+        )
     configs: list[Config] = []
-    for config_map in config_maps:
-        documents = view.derive(CONFIG_MAPS, config_map, read_config_map)
+    for documents in parsed:
         if isinstance(documents, Unusable):
-            return documents
+            return documents, ()
         configs += documents
-    expected = 3 if cluster.spec.image_content_sources else 2
-    if len(core) != expected:
-        return Unusable(f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}")
-    return fitting(tuple(configs))
+    return fitting(tuple(configs)), tuple(users)

@@ -51,7 +51,7 @@ def read_inputs(snapshot: Snapshot) -> Inputs:
     pool, spec = snapshot.pool, snapshot.cluster.spec
     release = _release(snapshot)
     image = _proxy_image(snapshot, release)
-    template = wanted_template(snapshot)
+    template = wanted_template(snapshot, release if isinstance(release, Release) else None)
     proxy, configs, pull_secret = snapshot.api_proxy, snapshot.configs, snapshot.pull_secret
     values: dict[Input, str | Unusable] = {
         Input.VERSION: release if isinstance(release, Unusable) else fingerprint(release.version),
@@ -78,6 +78,7 @@ def read_inputs(snapshot: Snapshot) -> Inputs:
     selected = {
         Input.MACHINE_CONFIG: sorted({entry.name for entry in pool.spec.config}),
         Input.API_PROXY_IMAGE: [pool.metadata.annotations.get(HAPROXY_IMAGE), pool.spec.release.image],
+        Input.MACHINE_TEMPLATE: dig(snapshot.raw, "spec", "platform"),
     }
     return Inputs(
         fingerprints={input_.value: value for input_, value in values.items() if isinstance(value, str)}

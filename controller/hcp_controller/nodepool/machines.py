@@ -1,15 +1,15 @@
 """A pool's workload in Cluster API: a MachineDeployment or, for in-place upgrades, a MachineSet."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET
+from hcp_controller.api.kinds import MACHINE, MACHINE_DEPLOYMENT, MACHINE_SET
 from hcp_controller.api.names import HYPERSHIFT, POOL, shorten
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure, Step
 from hcp_controller.kube.duration import format_duration, parse_duration
 from hcp_controller.kube.kinds import Kind
-from hcp_controller.kube.objects import Obj, annotations_of, dig
+from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of, labels_of
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.prerequisites import management_problem
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -21,6 +21,7 @@ _CLUSTER_NAME = _CLUSTER_API + "cluster-name"
 _PAUSED = _CLUSTER_API + "paused"
 _AUTOSCALER = _CLUSTER_API + "cluster-api-autoscaler-node-group-"
 _NODE_LABEL = "managed.hypershift.openshift.io."
+_GLOBAL_PULL_SECRET = HYPERSHIFT + "nodepool-globalps-enabled"
 TAINTS = HYPERSHIFT + "nodePoolTaints"
 
 
@@ -35,7 +36,7 @@ def selector_label(snapshot: Snapshot) -> dict[str, str]:
     return {label: label}
 
 
-def node_labels(wanted: dict[str, str], present: dict[str, str]) -> Obj:
+def node_labels(wanted: dict[str, str], present: Mapping[str, str]) -> Obj:
     """Labels for a Machine to pass on to its Node; those that the pool no longer lists are removed."""
     gone = dict.fromkeys(key for key in present if key.startswith(_NODE_LABEL))
     return gone | {_NODE_LABEL + key: value for key, value in wanted.items()}
@@ -45,6 +46,21 @@ def taints(pool: NodePool) -> str:
     """`null` for none: without the annotation, no label reaches the Node either."""
     listed = [taint.model_dump(exclude_defaults=True) for taint in pool.spec.taints]
     return json.dumps(listed or None, separators=(",", ":"))
+
+
+def machine_steps(snapshot: Snapshot) -> Iterator[Step]:
+    """Labels and taints go onto each Machine: in a MachineDeployment's template they would roll it."""
+    pool = snapshot.pool
+    wanted = pool.spec.node_labels | (
+        {_GLOBAL_PULL_SECRET: "true"} if pool.spec.platform.type in ("AWS", "Azure") else {}
+    )
+    for machine in () if pool.in_place else snapshot.owned.machines:
+        if not is_deleting(machine):
+            metadata = {
+                "labels": node_labels(wanted, labels_of(machine)),
+                "annotations": {TAINTS: taints(pool)},
+            }
+            yield Ensure(MACHINE, MACHINE.new(*key_of(machine), metadata), machine)
 
 
 def pause_step(snapshot: Snapshot) -> Iterator[Step]:

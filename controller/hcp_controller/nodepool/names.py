@@ -13,6 +13,9 @@ HAPROXY_IMAGE = HYPERSHIFT + "haproxy-image"
 STATE = OURS + "state"
 ROLL_NOW = OURS + "roll-now"
 
+# On a ConfigMap in which the node tuning operator has put a machine config for the pool.
+GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
+
 # On a token Secret.
 TOKEN_EXPIRY = HYPERSHIFT + "ignition-token-expiration-timestamp"
 IGNITION_REACHED = HYPERSHIFT + "ignition-reached"

@@ -83,6 +83,7 @@ class NodePoolReconciler:
     async def _apply(self, this: Pass, snapshot: Snapshot, decision: Decision) -> None:
         try:
             await this.applier.apply(decision.steps)
+            await this.applier.apply_each(decision.chores)
         except ApiError as error:
             if not error.transient:
                 this.record(

@@ -15,6 +15,7 @@ from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.machineconfig import Config
 from hcp_controller.nodepool.names import ROLL_NOW, token_name, user_data_name
 from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.tuning import Tuning
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.release.overrides import Overrides
 
@@ -29,6 +30,15 @@ class PoolSettings:
 
 
 @dataclass(frozen=True, slots=True)
+class UserConfig:
+    """A ConfigMap of `spec.config`, as its author wrote it."""
+
+    name: str
+    text: str
+    kinds: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Owned:
     """The pool's objects in the control-plane namespace, as they are."""
 
@@ -36,6 +46,7 @@ class Owned:
     workload: Obj | None  # the MachineDeployment or, for an in-place pool, the MachineSet
     machine_sets: tuple[Obj, ...]
     machines: tuple[Obj, ...]
+    aws_machines: tuple[Obj, ...]
     templates: Mapping[str, Obj]
     health_check: Obj | None
     config_maps: Mapping[str, Obj]  # those labelled with the pool's name, whoever made them
@@ -52,6 +63,8 @@ class Snapshot:
     bundles: Bundles
     pull_secret: PullSecret | None
     configs: tuple[Config, ...] | Unusable  # core, generated and the user's
+    user_configs: tuple[UserConfig, ...]
+    tuning: tuple[Tuning, ...] | Unusable
     api_proxy: ApiProxy | Unusable
     release: Lookup
     proxy_release: Lookup  # the one with the API proxy's image: behind a forward proxy, the cluster's

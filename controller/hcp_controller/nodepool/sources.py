@@ -23,6 +23,13 @@ def _machine_summary(machine: Obj) -> Obj:
     }
 
 
+def _tags_only(machine: Obj) -> Obj:
+    return {
+        "metadata": machine["metadata"],
+        "spec": {"additionalTags": dig(machine, "spec", "additionalTags")},
+    }
+
+
 NODE_POOLS = Source(kinds.NODE_POOL, indexes={"cluster": _by_cluster})
 MACHINE_DEPLOYMENTS = Source(kinds.MACHINE_DEPLOYMENT)
 MACHINE_SETS = Source(kinds.MACHINE_SET, indexes={"pool": by_pool})
@@ -31,7 +38,10 @@ HEALTH_CHECKS = Source(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.
 TEMPLATES = {
     "Agent": Source(kinds.AGENT_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
+    "AWS": Source(kinds.AWS_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
+    "Azure": Source(kinds.AZURE_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
 }
+AWS_MACHINES = Source(kinds.AWS_MACHINE, trim=_tags_only, optional=True)
 
 SOURCES = (
     NODE_POOLS,
@@ -43,5 +53,6 @@ SOURCES = (
     MACHINE_SETS,
     MACHINES,
     HEALTH_CHECKS,
+    AWS_MACHINES,
     *TEMPLATES.values(),
 )

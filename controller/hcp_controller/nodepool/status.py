@@ -9,11 +9,15 @@ from hcp_controller.kube.objects import annotations_of, secret_text
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.bundles import summarise
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
+from hcp_controller.nodepool.health import health_conditions
+from hcp_controller.nodepool.ignored import ignored_fields
 from hcp_controller.nodepool.inputs import Inputs, describe
 from hcp_controller.nodepool.prerequisites import arch_problem, ignition_problem, management_problem
 from hcp_controller.nodepool.rollout import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.templates import aws
+from hcp_controller.nodepool.templates.boot_images import WAITING_FOR_RELEASE
 from hcp_controller.nodepool.versions import skew_problem
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.trust.bundle import Bundle, BundleError
@@ -38,7 +42,10 @@ def pool_conditions(
     config_inputs = (Input.MACHINE_CONFIG, Input.API_PROXY, Input.PULL_SECRET)
     yield valid("ValidMachineConfig", next((unusable[i] for i in config_inputs if i in unusable), None))
     yield _trust(snapshot, inputs, now)
+    yield valid("ValidTuningConfig", snapshot.tuning if isinstance(snapshot.tuning, Unusable) else None)
+    yield from _platform(snapshot, inputs)
     yield from _updating(snapshot, progress)
+    yield from health_conditions(snapshot, progress)
     if progress.wait:
         what = f"a change of {describe(snapshot, progress.changed)} is pending: " if progress.changed else ""
         yield Condition("RolloutPending", True, progress.wait.reason, what + progress.wait.message)
@@ -91,13 +98,27 @@ def _release(snapshot: Snapshot, inputs: Inputs, progress: Progress) -> Iterator
     token = snapshot.token(progress.state.target.hash) if progress.state else None
     outage = ReleaseError in (type(snapshot.release), type(snapshot.proxy_release))
     running = secret_text(token, "release") == snapshot.pool.spec.release.image and progress.wait is None
-    if not (outage and running and is_true(snapshot.raw, "ValidReleaseImage")):
+    selections = progress.state.selections if progress.state else {}
+    unedited = selections.get(Input.MACHINE_TEMPLATE) == inputs.selections[Input.MACHINE_TEMPLATE]
+    if not (outage and running and unedited and is_true(snapshot.raw, "ValidReleaseImage")):
         yield valid("ValidReleaseImage", problem)
     version = (
         inputs.release.version if inputs.release else progress.state and progress.state.target.release_version
     )
     skew = skew_problem(version or "", snapshot.cluster)
     yield valid("SupportedVersionSkew", Unusable(skew, "UnsupportedSkew") if skew else None)
+
+
+def _platform(snapshot: Snapshot, inputs: Inputs) -> Iterator[Condition]:
+    problem = inputs.unusable.get(Input.MACHINE_TEMPLATE)
+    if problem is not WAITING_FOR_RELEASE:  # ValidReleaseImage speaks of that
+        yield valid("ValidPlatformConfig", problem)
+    if snapshot.pool.spec.platform.type == "AWS":
+        yield from aws.conditions(snapshot, inputs.release)
+    ignored = ", ".join(ignored_fields(snapshot.raw, snapshot.pool))
+    yield valid(
+        "SupportedSpec", Unusable(f"not acted on: {ignored}", "UnsupportedFields") if ignored else None
+    )
 
 
 def _trust(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Condition:
