@@ -79,10 +79,7 @@ async def test_a_slow_registry_delays_no_other_pool(api, front, start):
     await valid(api, guest, "slow", True)
 
 
-ROUTER_STATUS = pytest.mark.xfail(reason="a failed lookup withdraws the router's verdict", strict=True)
-
-
-@pytest.mark.parametrize("kind", ["pool", pytest.param("control plane", marks=ROUTER_STATUS)])
+@pytest.mark.parametrize("kind", ["pool", "control plane"])
 async def test_a_restart_during_an_outage_writes_nothing(api, front, start, kind):
     async def outage(request):
         return web.Response(status=503)

@@ -67,6 +67,16 @@ def is_stale(component: Obj | None, generation: int) -> bool:
     return bool(dig(component, "status", "observedGeneration") != generation)
 
 
+def outlasts_outage(kind: Kind, workload: Obj | None, component: Obj | None, generation: int) -> bool:
+    """Whether the verdict on this generation is still true, so that an unreadable release takes nothing from it."""
+    reason = dig(find_condition(component, ROLLOUT_COMPLETE), "reason")
+    return (
+        workload is not None
+        and not is_stale(component, generation)
+        and reason == rollout(kind, "", workload).reason
+    )
+
+
 def _verdict_stands(plan: ComponentPlan) -> bool:
     """Each restart reads the release anew, which is no reason to withdraw a verdict on this generation."""
     if not plan.release_pending or is_stale(plan.component, plan.generation):

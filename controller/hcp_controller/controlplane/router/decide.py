@@ -4,7 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE
-from hcp_controller.controlplane.components.plan import RECONCILIATION_ERROR, ComponentPlan, Hold
+from hcp_controller.controlplane.components.plan import (
+    RECONCILIATION_ERROR,
+    ComponentPlan,
+    Hold,
+    outlasts_outage,
+)
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
 from hcp_controller.controlplane.router import manifests
@@ -40,7 +45,12 @@ def plan_router(snapshot: Snapshot, routing: Routing) -> ComponentPlan:
     plane, router, release = snapshot.plane, snapshot.router, snapshot.release
     # Only the first creation is held back. A running router loses a Route, never its pods.
     awaited = routing.missing if router.deployment is None else {}
-    image, hold = _image(snapshot)
+    component = snapshot.components.get(ROUTER)
+    if isinstance(release, ReleaseError) and outlasts_outage(
+        DEPLOYMENT, router.deployment, component, plane.metadata.generation
+    ):
+        release = None
+    image, hold = _image(snapshot, release)
     if awaited:
         waiting = f"Waiting for Routes: {_listed(awaited)}"
         hold = Hold(hold.reason, f"{waiting}. {hold.message}") if hold else Hold(WAITING_FOR_ROUTES, waiting)
@@ -63,7 +73,7 @@ def plan_router(snapshot: Snapshot, routing: Routing) -> ComponentPlan:
         generation=plane.metadata.generation,
         kind=DEPLOYMENT,
         workload=router.deployment,
-        component=snapshot.components.get(ROUTER),
+        component=component,
         steps=tuple(steps),
         resources=((CONFIG_MAP, ROUTER), (POD_DISRUPTION_BUDGET, ROUTER)),
         version=release.version if isinstance(release, Release) else None,
@@ -86,11 +96,11 @@ def remove_router(snapshot: Snapshot) -> list[Step]:
     return steps
 
 
-def _image(snapshot: Snapshot) -> tuple[str | None, Hold | None]:
-    problem = snapshot.release
-    if isinstance(snapshot.release, Release):
+def _image(snapshot: Snapshot, release: Release | ReleaseError | None) -> tuple[str | None, Hold | None]:
+    problem = release
+    if isinstance(release, Release):
         try:
-            return snapshot.settings.overrides.apply(snapshot.release.image(manifests.IMAGE)), None
+            return snapshot.settings.overrides.apply(release.image(manifests.IMAGE)), None
         except ReleaseError as error:
             problem = error
     return None, Hold(RECONCILIATION_ERROR, f"Cannot use the release: {problem}") if problem else None
