@@ -14,6 +14,7 @@ from hcp_controller.nodepool.fingerprint import Input, Unusable
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.state import read_state
 from hcp_controller.sandbox.objects import ClusterBuilder, bundle, machine_config
+from tests.nodepool.platforms import template_for
 from tests.trust.certificates import pem
 
 STATE = "hcp-controller/state"
@@ -54,7 +55,8 @@ VERSION_1 = """
  },
  "selections": {
   "machineConfig": "9f20e74b",
-  "apiServerProxyImage": "f114ebef"
+  "apiServerProxyImage": "f114ebef",
+  "machineTemplate": "f1b22eed"
  },
  "canonical": true
 }
@@ -95,6 +97,36 @@ async def test_a_version_1_state_has_todays_fingerprints_and_rolls_nothing(api, 
 
     await api.apply(bundle(ns, "ca", pem("a")))
     await fleet.expect_rolled("workers", why="the stored state is in force")
+
+
+@pytest.mark.parametrize(
+    ("platform", "settings", "golden"),
+    [
+        ("AWS", {}, "4e876bf0b9605d66"),
+        (
+            "AWS",
+            {
+                "instanceProfile": "p",
+                "securityGroups": [{"id": "sg-2"}],
+                "rootVolume": {"size": 120, "encrypted": True},
+            },
+            "77b449ff297656a0",
+        ),
+        ("Azure", {}, "86f3d5236ec0937b"),
+        (
+            "Azure",
+            {
+                "availabilityZone": "1",
+                "osDisk": {"sizeGiB": 64, "persistence": "Ephemeral", "encryptionSetID": "/e"},
+                "diagnostics": {"storageAccountType": "Managed"},
+            },
+            "5d255fc4cbd7f869",
+        ),
+    ],
+)
+def test_cloud_templates_have_todays_fingerprints_and_names(platform, settings, golden):
+    template = template_for(platform, settings)
+    assert (template.fingerprint, template.ref.name) == (golden, f"workers-{golden[:8]}")
 
 
 def test_fields_of_a_later_release_survive_a_downgrade():

@@ -9,7 +9,7 @@ import json
 from collections.abc import Collection
 from datetime import datetime
 
-from hcp_controller.api.names import fnv
+from hcp_controller.api.names import HYPERSHIFT, fnv
 from hcp_controller.kube.objects import Obj, annotations_of, dig, secret_text
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.apiproxy import running_pod
@@ -19,9 +19,11 @@ from hcp_controller.nodepool.egress import node_proxy
 from hcp_controller.nodepool.fingerprint import Input, Unusable, fingerprint
 from hcp_controller.nodepool.inputs import Inputs
 from hcp_controller.nodepool.machineconfig import API_PROXY_NAME, set_fingerprint, unpack
-from hcp_controller.nodepool.snapshot import Snapshot, roll_now_value
+from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import Revision, Rollout, State
 from hcp_controller.nodepool.templates.wanted import in_use_means_the_same, template_of
+
+_STOCKS_MARK = HYPERSHIFT + "desired-state-hash"  # on each template that stock makes
 
 
 def running_hash(snapshot: Snapshot) -> str | None:
@@ -36,16 +38,39 @@ def running_hash(snapshot: Snapshot) -> str | None:
 
 
 def was_moved_by_another(snapshot: Snapshot, state: State) -> bool:
-    """Whether stock has rolled the pool since we last had it, which makes our record worthless."""
+    """Whether stock has rolled the pool since we last had it. Undoing that would roll it again."""
     running = running_hash(snapshot)
     previous = state.rollout and state.rollout.previous
-    if running is None or running == state.target.hash or (previous and running == previous.hash):
+    if running == state.target.hash:
+        in_use = template_of(snapshot.owned.workload)
+        if in_use is None or in_use in (state.target.template, previous and previous.template):
+            return False
+        return _STOCKS_MARK in annotations_of(snapshot.owned.templates.get(in_use.name))
+    if running is None or (previous and running == previous.hash):
         return False
     token = snapshot.token(running)
     return token is not None and names.MINTED not in annotations_of(token)
 
 
 def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:
+    stored, seen = snapshot.state, _as_found(snapshot, inputs, hash_, now)
+    if not isinstance(stored, State):
+        return seen  # its empty `roll_now` leaves a request that was waiting for us to be carried out
+    if stored.target.hash != hash_:
+        # Stock overlooks the proxy's CA, and nothing shows whether an edit came before its rollout.
+        ca = Input.PROXY_TRUSTED_CA.value
+        edited = ca in seen.target.inputs and seen.target.inputs[ca] != stored.target.inputs.get(ca)
+        stale = (*seen.stale, ca) if edited else seen.stale
+        return seen.model_copy(update={"roll_now": stored.roll_now, "stale": stale})
+    # Stock replaced only the template. The rest of our record holds, and knows of edits that stock missed.
+    key = Input.MACHINE_TEMPLATE.value
+    fingerprints = stored.target.inputs | {k: value for k, value in seen.target.inputs.items() if k == key}
+    target = stored.target.model_copy(update={"template": seen.target.template, "inputs": fingerprints})
+    stale = (*(k for k in stored.stale if k != key), *(k for k in seen.stale if k == key))
+    return stored.model_copy(update={"target": target, "rollout": seen.rollout, "stale": stale})
+
+
+def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:
     pool, workload, token = snapshot.pool, snapshot.owned.workload, snapshot.token(hash_)
     annotations = pool.metadata.annotations
     version = (
@@ -53,8 +78,7 @@ def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> Stat
         or dig(workload, "spec", "template", "spec", "version")
         or pool.status.version
     )
-    proxy = next((config for config in unpack(token) or () if config.name == API_PROXY_NAME), None)
-    image, forward_proxy = running_pod(proxy) if proxy else ("", False)
+    image, forward_proxy = _running_proxy(token)
     template = template_of(workload) or (inputs.template.ref if inputs.template else None)
     same_secrets = annotations.get(names.CURRENT_HASH) == hash_
     finished = same_secrets and (template is None or annotations.get(names.CURRENT_TEMPLATE) == template.name)
@@ -62,12 +86,11 @@ def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> Stat
     fingerprints = dict(inputs.fingerprints) | (
         {Input.VERSION.value: fingerprint(version)} if version else {}
     )
-    if (
-        inputs.template
-        and inputs.template.spec is None
-        and not in_use_means_the_same(snapshot, inputs.template)
-    ):
+    open_to_doubt = set(fingerprints)
+    wanted = inputs.template
+    if wanted and wanted.spec is None and not in_use_means_the_same(snapshot, wanted):
         fingerprints[Input.MACHINE_TEMPLATE.value] = fingerprint(None)  # and so is naming another template
+        open_to_doubt.remove(Input.MACHINE_TEMPLATE)
     target = Revision(
         hash=hash_,
         config_hash=(same_secrets and annotations.get(names.CURRENT_CONFIG_HASH)) or hash_,
@@ -83,11 +106,14 @@ def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> Stat
         target=target,
         rollout=None if finished else Rollout(since=now),
         selections=inputs.selections,
-        stale=doubts(snapshot, inputs, hash_, inputs.fingerprints),
+        stale=doubts(snapshot, inputs, hash_, open_to_doubt),
         canonical=annotations.get(names.CANONICAL_IMAGES) == "true",
-        # A request that was waiting for us is still to be carried out.
-        roll_now=roll_now_value(pool, snapshot.cluster) if isinstance(snapshot.state, State) else "",
     )
+
+
+def _running_proxy(token: Obj | None) -> tuple[str, bool]:
+    proxy = next((config for config in unpack(token) or () if config.name == API_PROXY_NAME), None)
+    return running_pod(proxy) if proxy else ("", False)
 
 
 def predates_bundle(token: Obj | None, bundles: Bundles) -> bool:
@@ -111,7 +137,13 @@ def doubts(snapshot: Snapshot, inputs: Inputs, hash_: str, among: Collection[str
             found.append(Input.PROXY)
     except ValueError:
         pass  # no user data, so no evidence
+    if secret_text(token, "os-stream") not in ("", snapshot.pool.os_stream):
+        found.append(Input.OS_STREAM)
+    # Only a named image can be compared: stock's overrides need not have been ours.
+    if named := snapshot.pool.metadata.annotations.get(names.HAPROXY_IMAGE):
+        image, forward_proxy = _running_proxy(token)
+        found += [] if forward_proxy or image in ("", named) else [Input.API_PROXY_IMAGE]
     template = inputs.template
-    if template and template.spec is not None and snapshot.owned.templates:
+    if template and (snapshot.owned.workload if template.spec is None else snapshot.owned.templates):
         found += [] if in_use_means_the_same(snapshot, template) else [Input.MACHINE_TEMPLATE]
     return tuple(input_.value for input_ in found if input_ in among)
