@@ -1,8 +1,10 @@
 """Clusters with pools, and what the API server shows of their rollouts."""
 
+import base64
+import gzip
 from dataclasses import dataclass
 
-from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, NODE_POOL
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET, NODE_POOL
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import annotations_of, dig, name_of, secret_text
@@ -13,11 +15,24 @@ EXPIRY = "hypershift.openshift.io/ignition-token-expiration-timestamp"
 BUNDLE_GUARD = "additional-trust-bundle-hash"
 
 
+def config_text(packed):
+    return gzip.decompress(base64.b64decode(packed)).decode()
+
+
+async def becomes(api, probe, expected):
+    async def check():
+        assert await probe() == expected
+        return True
+
+    await api.eventually(check)
+
+
 @dataclass(frozen=True)
 class Pool:
     api: object
     guest: ClusterBuilder
     name: str
+    in_place: bool = False
 
     async def get(self):
         return await self.api.get(NODE_POOL, self.guest.namespace, self.name)
@@ -26,7 +41,9 @@ class Pool:
         await self.api.patch(NODE_POOL, self.guest.namespace, self.name, {"spec": spec})
 
     async def deployment(self):
-        return await self.api.get(MACHINE_DEPLOYMENT, self.guest.control_plane_namespace, self.name)
+        """Its MachineDeployment or, if it upgrades in place, its MachineSet."""
+        kind = MACHINE_SET if self.in_place else MACHINE_DEPLOYMENT
+        return await self.api.get(kind, self.guest.control_plane_namespace, self.name)
 
     async def secrets(self, prefix):
         """Its `token` or `user-data` Secrets, by the hash in their names."""
@@ -43,6 +60,9 @@ class Pool:
 
     async def token_value(self, key):
         return secret_text((await self.secrets("token")).get(await self.revision()), key)
+
+    async def config(self):
+        return config_text(await self.token_value("config"))
 
     async def token_gets(self, key, value):
         async def probe():
@@ -86,7 +106,7 @@ class Fleet:
 
     async def pool(self, guest, name, **options):
         await self.api.apply(guest.node_pool(name, **options))
-        self.pools[name] = Pool(self.api, guest, name)
+        self.pools[name] = Pool(self.api, guest, name, options.get("upgrade_type") == "InPlace")
 
     async def start(self):
         """Start the controller, and let every pool get its first revision."""

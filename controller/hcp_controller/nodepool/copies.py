@@ -26,6 +26,18 @@ CONFIGURATION_GUARD = "hc-configuration-hash"
 CLOUD_CONFIG_GUARD = "cloud-config-hash"
 
 _NOTHING = (Reason.EMPTY, Reason.KEY_NOT_FOUND)
+_GUARD_OF: dict[str, str] = {
+    Input.ADDITIONAL_TRUST_BUNDLE: BUNDLE_GUARD,
+    Input.PULL_SECRET: PULL_SECRET_GUARD,
+    Input.PROXY: CONFIGURATION_GUARD,
+    Input.PROXY_TRUSTED_CA: CONFIGURATION_GUARD,
+    Input.IMAGE_CONFIG: CONFIGURATION_GUARD,
+    Input.TLS_PROFILE: CONFIGURATION_GUARD,
+}
+
+
+def guards_moved_by(changed: Collection[str]) -> set[str]:
+    return {_GUARD_OF[input_] for input_ in changed if input_ in _GUARD_OF}
 
 
 @dataclass(frozen=True, slots=True)

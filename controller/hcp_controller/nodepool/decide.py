@@ -20,7 +20,7 @@ from hcp_controller.nodepool.inputs import Inputs, read_inputs
 from hcp_controller.nodepool.machines import machine_steps, pause_step, workload_steps
 from hcp_controller.nodepool.mirrors import mirror_steps
 from hcp_controller.nodepool.rollout import Progress, advance
-from hcp_controller.nodepool.secrets import can_boot, next_expiry, retirement_steps, secret_steps
+from hcp_controller.nodepool.secrets import can_boot, grace_steps, next_expiry, retirement_steps, secret_steps
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
 from hcp_controller.nodepool.status import TRANSIENT, pool_conditions
@@ -42,12 +42,16 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     paused = pool.spec.is_paused(now)
     if snapshot.release is None or snapshot.proxy_release is None:
         # Rolling for one change now could mean rolling again for the release in a moment.
-        steps = pause_step(snapshot) if paused else workload_steps(snapshot, None)
+        steps = pause_step(pool, snapshot.owned.workload) if paused else workload_steps(snapshot, None)
         return Decision(inputs, Progress(None), tuple(steps))
     progress = advance(snapshot, inputs, now)
     conditions = tuple(pool_conditions(snapshot, inputs, progress, now))
     metadata = _metadata_step(snapshot, progress.state)
-    work = (metadata, *pause_step(snapshot)) if paused else _work(snapshot, inputs, progress, metadata, now)
+    work = (
+        (metadata, *pause_step(pool, snapshot.owned.workload))
+        if paused
+        else _work(snapshot, inputs, progress, metadata, now)
+    )
     times = (
         pool.spec.pause_end if paused else None,
         progress.wait.until if progress.wait else None,
@@ -72,6 +76,7 @@ def _work(
     # Without a rollout to decide, the finalizer and a new baseline must be safe before all else.
     if not progress.started:
         yield metadata
+    yield from grace_steps(snapshot, state, progress.changed, now)
     yield from secret_steps(snapshot, state, progress.payload, now)
     yield from template_steps(snapshot, inputs.template, state.target)
     if progress.started:

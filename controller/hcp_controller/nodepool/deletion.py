@@ -7,7 +7,7 @@ from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.kinds import CONFIG_MAP, SECRET
 from hcp_controller.kube.objects import Obj
-from hcp_controller.nodepool.machines import workload_kind
+from hcp_controller.nodepool.machines import pause_step, workload_kind
 from hcp_controller.nodepool.names import FINALIZER
 from hcp_controller.nodepool.snapshot import Owned
 from hcp_controller.nodepool.sources import TEMPLATES
@@ -17,6 +17,8 @@ def deletion_steps(raw: Obj, pool: NodePool, owned: Owned) -> Iterator[Step]:
     if FINALIZER not in pool.metadata.finalizers:
         return
     if owned.workload:
+        # Cluster API does nothing for a paused object, not even take it apart.
+        yield from pause_step(pool, owned.workload, paused=False)
         yield Remove(workload_kind(pool), owned.workload)
     yield from (Remove(MACHINE_SET, each) for each in owned.machine_sets if each is not owned.workload)
     if owned.health_check:

@@ -17,7 +17,7 @@ from hcp_controller.nodepool.apiproxy import ApiProxy, plan_api_proxy, read_kube
 from hcp_controller.nodepool.bundles import gather_bundles
 from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map
+from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map, read_user_config_map
 from hcp_controller.nodepool.names import GENERATED_CONFIG
 from hcp_controller.nodepool.snapshot import (
     Owned,
@@ -137,7 +137,7 @@ async def _configs(
                 Unusable(f"ConfigMap {pool.metadata.namespace}/{name}, named in spec.config, does not exist")
             )
             continue
-        parsed.append(documents := view.derive(CONFIG_MAPS, found, read_config_map))
+        parsed.append(documents := view.derive(CONFIG_MAPS, found, read_user_config_map))
         if not isinstance(documents, Unusable):
             users.append(
                 UserConfig(name, found["data"]["config"], tuple(config.kind for config in documents))

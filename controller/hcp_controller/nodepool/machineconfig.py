@@ -94,6 +94,17 @@ def read_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
     return configs
 
 
+def read_user_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
+    """A failed export leaves a blank value, which would roll the whole config off every node."""
+    text = dig(config_map, "data", KEY)
+    if text is not None and not text.strip():
+        return Unusable(
+            f"ConfigMap {key_of(config_map)}, key {KEY} is blank; "
+            "if that is meant, put a comment in it or take it out of spec.config"
+        )
+    return read_config_map(config_map)
+
+
 def _parse(text: str) -> tuple[Config, ...]:
     documents = load_documents(text)
     for document in documents:

@@ -63,13 +63,10 @@ def machine_steps(snapshot: Snapshot) -> Iterator[Step]:
             yield Ensure(MACHINE, MACHINE.new(*key_of(machine), metadata), machine)
 
 
-def pause_step(snapshot: Snapshot) -> Iterator[Step]:
-    pool, kind = snapshot.pool, workload_kind(snapshot.pool)
-    if snapshot.owned.workload:
-        wanted = kind.new(
-            pool.control_plane_namespace, pool.metadata.name, {"annotations": {_PAUSED: "true"}}
-        )
-        yield Ensure(kind, wanted, snapshot.owned.workload)
+def pause_step(pool: NodePool, workload: Obj | None, *, paused: bool = True) -> Iterator[Step]:
+    if workload:
+        kind, annotations = workload_kind(pool), {_PAUSED: "true" if paused else None}
+        yield Ensure(kind, kind.new(*key_of(workload), {"annotations": annotations}), workload)
 
 
 def workload_steps(snapshot: Snapshot, target: Revision | None) -> Iterator[Step]:

@@ -6,7 +6,7 @@ a token whole, and afterwards touch only its guards.
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
 from hcp_controller.api.names import HYPERSHIFT, OWNED, POOL
@@ -62,8 +62,6 @@ def secret_steps(snapshot: Snapshot, state: State, payload: Payload | None, now:
 
 def _first_values(snapshot: Snapshot, state: State, payload: Payload) -> dict[str, str]:
     """The guards here stand only where a copy is invalid or absent, and then name the last good input."""
-    previous = state.rollout and state.rollout.previous
-    before = snapshot.token(previous.hash) if previous else None
     bundle, secret = snapshot.bundles.get(Input.ADDITIONAL_TRUST_BUNDLE), snapshot.pull_secret
     return {
         "token": snapshot.spare_token,
@@ -71,16 +69,21 @@ def _first_values(snapshot: Snapshot, state: State, payload: Payload) -> dict[st
         "release-version": state.target.release_version,
         "config": payload.config,
         "os-stream": snapshot.pool.os_stream,
-        copies.BUNDLE_GUARD: (bundle and bundle.guard) or _last_guard(snapshot, before, copies.BUNDLE_GUARD),
+        copies.BUNDLE_GUARD: (bundle and bundle.guard) or _last_guard(snapshot, copies.BUNDLE_GUARD),
         copies.PULL_SECRET_GUARD: (secret and secret.guard)
-        or _last_guard(snapshot, before, copies.PULL_SECRET_GUARD),
+        or _last_guard(snapshot, copies.PULL_SECRET_GUARD),
         copies.CONFIGURATION_GUARD: copies.predicted_configuration_guard(snapshot.cluster),
         copies.CLOUD_CONFIG_GUARD: "",
     }
 
 
-def _last_guard(snapshot: Snapshot, before: Obj | None, key: str) -> str:
-    tokens = (before, *snapshot.owned.secrets.values())
+def _stored_token(snapshot: Snapshot) -> Obj | None:
+    """The target's token as this pass found it, before any new rollout."""
+    return snapshot.token(snapshot.state.target.hash) if isinstance(snapshot.state, State) else None
+
+
+def _last_guard(snapshot: Snapshot, key: str) -> str:
+    tokens = (_stored_token(snapshot), *snapshot.owned.secrets.values())
     return next(filter(None, (secret_text(token, key) for token in tokens)), "")
 
 
@@ -117,29 +120,45 @@ def _user_data(snapshot: Snapshot, hash_: str, token: str) -> str:
 
 def retirement_steps(snapshot: Snapshot, state: State, now: datetime) -> Iterator[Step]:
     """To follow the step that points the workload at the target."""
-    name, previous = snapshot.pool.metadata.name, state.rollout and state.rollout.previous
+    name = snapshot.pool.metadata.name
     for hash_ in _older_hashes(snapshot, state):
         token, user_data = snapshot.token(hash_), snapshot.user_data(hash_)
-        expiry = parse_time(annotations_of(token).get(names.TOKEN_EXPIRY))
+        expiry = _expiry(token)
         expired = token is None or (expiry is not None and expiry <= now)
         # Cluster API's AWS provider reads the user data again to delete a machine.
         if user_data and (expired or snapshot.pool.spec.platform.type != "AWS"):
             yield Remove(SECRET, user_data)
         if token and expired:
             yield Remove(SECRET, token)
-        elif token:
-            # Nodes of the revision that is being left may still be booting or upgrading from it.
-            live = previous and previous.hash == hash_
-            guards = snapshot.copies.guards(snapshot.bundles, snapshot.pull_secret) if live else {}
-            annotations = {} if expiry else {names.TOKEN_EXPIRY: format_time(now + _GRACE)}
+        elif token and expiry is None:
+            # Nodes may still be booting from it, and the guards cost no write of their own here.
+            guards = snapshot.copies.guards(snapshot.bundles, snapshot.pull_secret)
+            annotations = {names.TOKEN_EXPIRY: format_time(now + _GRACE)}
             yield _ensure(snapshot, names.token_name(name, hash_), guards, annotations)
 
 
+def grace_steps(snapshot: Snapshot, state: State, changed: Collection[str], now: datetime) -> Iterator[Step]:
+    """Carry an edit that rolls nothing to the superseded tokens, from which a host may still boot.
+
+    An edit that rolls is not carried, or each rollout would cost a write for every one before it. The
+    target's stale guards are the only sign of the edit, so these steps must precede the target's own.
+    """
+    guards = snapshot.copies.guards(snapshot.bundles, snapshot.pull_secret)
+    current = _stored_token(snapshot)
+    stale = {key for key, value in guards.items() if current and secret_text(current, key) != value}
+    if not stale - copies.guards_moved_by(changed):
+        return
+    for hash_ in _older_hashes(snapshot, state):
+        if (expiry := _expiry(snapshot.token(hash_))) and expiry > now:
+            yield _ensure(snapshot, names.token_name(snapshot.pool.metadata.name, hash_), guards, {})
+
+
+def _expiry(token: Obj | None) -> datetime | None:
+    return parse_time(annotations_of(token).get(names.TOKEN_EXPIRY))
+
+
 def next_expiry(snapshot: Snapshot, now: datetime) -> datetime | None:
-    times = (
-        parse_time(annotations_of(secret).get(names.TOKEN_EXPIRY))
-        for secret in snapshot.owned.secrets.values()
-    )
+    times = map(_expiry, snapshot.owned.secrets.values())
     return min((moment for moment in times if moment and moment > now), default=None)
 
 

@@ -40,7 +40,8 @@ def pool_conditions(
         yield valid("IgnitionEndpointAvailable", problem)
     yield from _release(snapshot, inputs, progress)
     config_inputs = (Input.MACHINE_CONFIG, Input.API_PROXY, Input.PULL_SECRET)
-    yield valid("ValidMachineConfig", next((unusable[i] for i in config_inputs if i in unusable), None))
+    problem = next((unusable[i] for i in config_inputs if i in unusable), None)
+    yield valid("ValidMachineConfig", problem or _pull_secret_copy_problem(snapshot))
     yield _trust(snapshot, inputs, now)
     yield valid("ValidTuningConfig", snapshot.tuning if isinstance(snapshot.tuning, Unusable) else None)
     yield from _platform(snapshot, inputs)
@@ -121,14 +122,21 @@ def _platform(snapshot: Snapshot, inputs: Inputs) -> Iterator[Condition]:
     )
 
 
+def _invalid_copy(snapshot: Snapshot, name: str) -> Unusable:
+    place = f"{snapshot.pool.control_plane_namespace}/{name}"
+    return Unusable(f"new nodes wait until the control plane's copy, {place}, is valid", "InvalidCopy")
+
+
+def _pull_secret_copy_problem(snapshot: Snapshot) -> Unusable | None:
+    copy = snapshot.copies.pull_secret
+    return _invalid_copy(snapshot, "pull-secret") if copy and not copy.guard else None
+
+
 def _trust(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Condition:
     problems = list(dict.fromkeys(inputs.unusable[input_] for input_ in BUNDLES if input_ in inputs.unusable))
     copy = snapshot.copies.bundle
     if copy and isinstance(copy.verdict, BundleError) and Input.ADDITIONAL_TRUST_BUNDLE in snapshot.bundles:
-        place = f"{snapshot.pool.control_plane_namespace}/{copy.name}"
-        problems.append(
-            Unusable(f"new nodes wait until the control plane's copy, {place}, is valid", "InvalidCopy")
-        )
+        problems.append(_invalid_copy(snapshot, copy.name))
     if problems:
         return Condition(
             "ValidTrustBundle", False, problems[0].reason, "; ".join(p.message for p in problems)
