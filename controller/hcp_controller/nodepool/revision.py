@@ -34,6 +34,8 @@ def next_revision(
         if last
         else ""
     )
+    if last and snapshot.pool.in_place and set(changed) <= {Input.MACHINE_TEMPLATE}:
+        image = last.proxy_image  # a new template reboots nothing in place, so this is no rollout to join
     config = {
         key: value
         for key, value in fingerprints.items()
