@@ -62,6 +62,17 @@ class HostedControlPlane(Model):
     metadata: Metadata
     spec: HostedControlPlaneSpec = HostedControlPlaneSpec()
 
+    def is_debugging(self, component: str) -> bool:
+        """Whether somebody has asked for the component to be scaled to zero."""
+        named = self.metadata.annotations.get(HYPERSHIFT + "debug-deployments", "")
+        return component in map(str.strip, named.split(","))
+
+    @property
+    def restart_annotations(self) -> dict[str, str]:
+        """For every pod template: a new value restarts the control plane."""
+        key = HYPERSHIFT + "restart-date"
+        return {key: date} if (date := self.metadata.annotations.get(key)) else {}
+
 
 class RoutePort(Model):
     target_port: int | str = ""

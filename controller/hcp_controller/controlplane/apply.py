@@ -1,25 +1,53 @@
 """Carries out a decision, and reports on each component however its writes went."""
 
+from collections.abc import Awaitable
+from dataclasses import replace
+
+import structlog
+
+from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
 from hcp_controller.controlplane.components.plan import ComponentPlan, status_steps
 from hcp_controller.controlplane.decide import Decision
+from hcp_controller.controlplane.infrastructure import Infrastructure
+from hcp_controller.kube.apply import Ensure
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.kube.reconciler import Pass
+
+log = structlog.get_logger()
 
 
 async def apply_decision(this: Pass, decision: Decision) -> None:
     """One part's failure stops no other part. The first is raised at the end, to be retried."""
     failures: list[KubeError] = []
-    try:
-        await this.applier.apply(decision.steps)
-    except KubeError as error:
-        failures.append(error)
-    for plan in decision.components:
+
+    async def attempt(work: Awaitable[None]) -> None:
         try:
-            await _apply_component(this, plan)
+            await work
         except KubeError as error:
             failures.append(error)
+
+    await attempt(this.applier.apply_each(decision.publishing))
+    if not failures and any(
+        isinstance(step, Ensure) and step.current is None for step in decision.publishing
+    ):
+        return  # what was just made wakes us, and any status written now would be out of date at once
+    if infrastructure := decision.infrastructure:
+        if failures and not failures[0].transient:
+            infrastructure = replace(infrastructure, problem=str(failures[0]))
+        await attempt(_report_infrastructure(this, infrastructure))
+    await attempt(this.applier.apply_each(decision.steps))
+    for plan in decision.components:
+        await attempt(_apply_component(this, plan))
+    for event in decision.events:
+        this.record(event)
     if failures:
         raise failures[0]
+
+
+async def _report_infrastructure(this: Pass, infrastructure: Infrastructure) -> None:
+    await this.applier.apply([infrastructure.status_step(this.now)])
+    if this.applier.written(HOSTED_CONTROL_PLANE, this.key):
+        log.info("infrastructure status", **infrastructure.log_fields())
 
 
 async def _apply_component(this: Pass, plan: ComponentPlan) -> None:

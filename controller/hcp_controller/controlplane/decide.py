@@ -1,12 +1,20 @@
 """All that should happen for one HostedControlPlane, as a pure function of a snapshot and the time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE, ROUTE
+from hcp_controller.controlplane.components.decide import plan_components, remove_components
 from hcp_controller.controlplane.components.plan import ComponentPlan, is_stale
+from hcp_controller.controlplane.endpoints import resolve_endpoints
+from hcp_controller.controlplane.infrastructure import Infrastructure
+from hcp_controller.controlplane.publishing.admission import admission_steps
+from hcp_controller.controlplane.publishing.decide import Publication, publish_endpoints, publish_ignition
 from hcp_controller.controlplane.router.decide import decide_routing, plan_router, remove_router
 from hcp_controller.controlplane.snapshot import Snapshot
-from hcp_controller.kube.apply import Step
+from hcp_controller.kube.apply import Remove, Step
+from hcp_controller.kube.events import Event
+from hcp_controller.kube.objects import name_of
 from hcp_controller.telemetry.gauges import Gauge, Sample
 
 MISSING_ROUTES = Gauge(
@@ -26,8 +34,11 @@ COMPONENT_STALE = Gauge(
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    steps: tuple[Step, ...] = ()  # those that belong to no component that stays
+    infrastructure: Infrastructure | None = None
+    publishing: tuple[Step, ...] = ()  # the steps that readiness depends on
+    steps: tuple[Step, ...] = ()  # the others that belong to no component that stays
     components: tuple[ComponentPlan, ...] = ()
+    events: tuple[Event, ...] = ()
     samples: tuple[Sample, ...] = ()
     look_again: datetime | None = None
 
@@ -45,8 +56,40 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     if routing:
         samples.append(MISSING_ROUTES.sample(len(routing.missing), namespace))
         samples.append(REPLICA_SETS.sample(snapshot.router.replica_sets, namespace))
+    endpoints = resolve_endpoints(snapshot)
+    infrastructure = Infrastructure(snapshot.stored, endpoints, snapshot.switches.oauth)
     if plane.spec.is_paused(now):
-        return Decision(samples=tuple(samples), look_again=plane.spec.pause_end)
-    if routing is None:
-        return Decision(steps=tuple(remove_router(snapshot)), samples=tuple(samples))
-    return Decision(components=(plan_router(snapshot, routing),), samples=tuple(samples))
+        return Decision(infrastructure, samples=tuple(samples), look_again=plane.spec.pause_end)
+    published = publish_endpoints(snapshot)
+    infrastructure = replace(infrastructure, problem=published.problem)
+    ready = infrastructure.ready
+    ignition = publish_ignition(snapshot) if ready else Publication(())
+    leaving = {
+        name_of(step.current)
+        for step in (*published.steps, *ignition.steps)
+        if isinstance(step, Remove) and step.kind == ROUTE
+    }
+    # A mistake in the spec can make a router in use look unused.
+    unused = remove_router(snapshot) if routing is None and not published.problem else []
+    router = plan_router(snapshot, routing, ready=ready) if routing else None
+    warning = Event(
+        HOSTED_CONTROL_PLANE,
+        snapshot.stored,
+        "IgnitionNotPublished",
+        ignition.problem,
+        warning=True,
+        occurrence="",
+    )
+    return Decision(
+        infrastructure,
+        publishing=published.steps,
+        steps=(
+            *ignition.steps,
+            *admission_steps(snapshot, endpoints, leaving, now),
+            *unused,
+            *remove_components(snapshot),
+        ),
+        components=tuple(plan_components(snapshot, router, ready=ready)),
+        events=(warning,) if ignition.problem else (),
+        samples=tuple(samples),
+    )

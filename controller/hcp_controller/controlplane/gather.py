@@ -47,8 +47,20 @@ async def gather(
     """A caller that will not write passes no catalog, and so reads no pull secret and no registry."""
     namespace = plane.metadata.namespace
     switches = Switches.of(plane, settings.scope.managed_service)
-    # The only await comes first, so that all the rest is read at one moment.
-    release = await _release(view, plane, catalog) if catalog and switches.router_used else None
+    # The awaits come first, so that all the rest is read at one moment.
+    runs_pods = switches.router_used or settings.components
+    release = await _release(view, plane, catalog) if catalog and runs_pods else None
+    objects = {}
+    for kind, name in sources.objects_of(settings.components):
+        source = sources.source_for(kind, name)
+        objects[kind, name] = (
+            await view.load(source, namespace, name)
+            if source.metadata_only
+            else view.get(source, namespace, name)
+        )
+    warnings: dict[str, set[str]] = {}
+    for event in view.find(sources.SERVICE_WARNINGS, "namespace", namespace):
+        warnings.setdefault(event["service"], set()).add(event["text"])
     return Snapshot(
         settings=settings,
         stored=stored,
@@ -57,7 +69,11 @@ async def gather(
         release=release,
         routes=_models(view, sources.ROUTES, Route, namespace),
         services=_models(view, SERVICES, Service, namespace),
-        components={name_of(obj): obj for obj in view.find(sources.COMPONENTS, "namespace", namespace)},
+        stored_routes=_by_name(view, sources.ROUTES, namespace),
+        stored_services=_by_name(view, SERVICES, namespace),
+        service_warnings={service: tuple(sorted(texts)) for service, texts in warnings.items()},
+        objects=objects,
+        components=_by_name(view, sources.COMPONENTS, namespace),
         router=RouterObjects(
             config_map=view.get(sources.ROUTER_CONFIG_MAPS, namespace, ROUTER),
             deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
@@ -75,6 +91,10 @@ async def _release(view: View, plane: HostedControlPlane, catalog: Catalog) -> R
         log.warning("cannot read the pull secret", error=str(error))
         secret = None
     return catalog.lookup(view, plane.spec.release, secret_value(secret, ".dockerconfigjson"))
+
+
+def _by_name(view: View, source: Source, namespace: str) -> dict[str, Obj]:
+    return {name_of(obj): obj for obj in view.find(source, "namespace", namespace)}
 
 
 def _models(view: View, source: Source, model: type[M], namespace: str) -> dict[str, M]:

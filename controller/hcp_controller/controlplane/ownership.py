@@ -18,8 +18,9 @@ def ensure_owned(plane: HostedControlPlane, kind: Kind, wanted: Obj, current: Ob
 
 
 def remove_owned(plane: HostedControlPlane, kind: Kind, current: Obj | None) -> list[Remove]:
-    """Somebody else's object of the same name stays."""
-    return [Remove(kind, current)] if current and _is_owned(plane, current) else []
+    """An object of the same name that somebody else controls stays."""
+    foreign = any(ref.get("controller") for ref in _owners(current)) and not _is_owned(plane, current)
+    return [Remove(kind, current)] if current and not foreign else []
 
 
 def _is_owned(plane: HostedControlPlane, obj: Obj | None) -> bool:

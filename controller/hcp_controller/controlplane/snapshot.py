@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from hcp_controller.api.controlplane import HostedControlPlane, Route, Service
 from hcp_controller.api.scope import Scope
+from hcp_controller.controlplane.components.definition import Component
 from hcp_controller.controlplane.switches import Switches
+from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.release.overrides import Overrides
@@ -16,6 +18,7 @@ class ControlPlaneSettings:
     scope: Scope = field(default_factory=Scope)
     overrides: Overrides = field(default_factory=Overrides)
     default_ingress_domain: str | None = None
+    components: tuple[Component, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +40,8 @@ class Snapshot:
     services: Mapping[str, Service]
     components: Mapping[str, Obj]  # whoever reports them
     router: RouterObjects
+    # `routes` and `services` as the API server has them.
+    stored_routes: Mapping[str, Obj] = field(default_factory=dict)
+    stored_services: Mapping[str, Obj] = field(default_factory=dict)
+    service_warnings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    objects: Mapping[tuple[Kind, str], Obj | None] = field(default_factory=dict)  # of `settings.components`

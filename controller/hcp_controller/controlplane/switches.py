@@ -12,6 +12,7 @@ from hcp_controller.kube.objects import dig
 @dataclass(frozen=True, slots=True)
 class Switches:
     topology: Topology
+    on_azure: bool  # the management cluster is, whatever the guest's platform
     oauth: bool
     ignition: bool
     forwarding: bool  # of metrics
@@ -30,6 +31,7 @@ class Switches:
         )
         return cls(
             topology=topology,
+            on_azure="Azure" in (spec.platform.type, annotations.get(HYPERSHIFT + "management-platform")),
             oauth=dig(spec.configuration, "authentication", "type") != "OIDC",
             ignition=HYPERSHIFT + "disable-ignition-server" not in annotations,
             forwarding=spec.monitoring.metrics_forwarding.mode == "Forward"

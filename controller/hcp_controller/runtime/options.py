@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from hcp_controller.api.scope import Mode, Scope
+from hcp_controller.controlplane.components.definition import Component, load_components
 from hcp_controller.kube.selector import Selector
 from hcp_controller.release.directory import read_index
 from hcp_controller.release.finder import ReleaseFinder
@@ -44,6 +45,10 @@ def _ca_file(path: Path) -> Path:
     except ReleaseError as error:
         raise ValueError(str(error)) from error
     return path
+
+
+def _components(folder: str) -> tuple[Component, ...]:
+    return load_components(Path(folder)) if folder else ()
 
 
 def _existing_file(path: Path) -> Path:
@@ -110,6 +115,9 @@ class ClusterOptions(BaseModel):
 
 class Options(ClusterOptions):
     mode: Mode = Field(Mode.MANAGE, description="What the controller may write.")
+    components_dir: Annotated[tuple[Component, ...], _from_text(_components)] = _text_field(
+        "", "Folder of manifests for more control-plane workloads to run and report."
+    )
     workers: int = Field(8, ge=1, le=64, description="Objects that each reconciler works on at once.")
     leader_elect: bool = Field(True, description="Work only while holding a Lease.")
     leader_election_namespace: _DnsName | None = Field(

@@ -9,6 +9,7 @@ from hcp_controller.api.scope import Mode
 from hcp_controller.api.stock import STOCK_SOURCES, Stock
 from hcp_controller.controlplane import reconciler as controlplane
 from hcp_controller.controlplane.router.watcher import watch_router_config_maps
+from hcp_controller.controlplane.sources import objects_of, source_for
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.reconciler import Reconciler
 from hcp_controller.kube.source import Source
@@ -22,7 +23,8 @@ from hcp_controller.telemetry.metrics import Metrics
 
 
 def sources_for(options: Options) -> list[Source]:
-    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES)))
+    components = (source_for(*each) for each in objects_of(options.components_dir))
+    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components)))
 
 
 class Parts:
@@ -41,7 +43,7 @@ class Parts:
         options = self._options
         pools = PoolSettings(options.scope, options.registry_overrides, options.shared_ingress_image)
         planes = controlplane.ControlPlaneSettings(
-            options.scope, options.registry_overrides, options.default_ingress_domain
+            options.scope, options.registry_overrides, options.default_ingress_domain, options.components_dir
         )
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))

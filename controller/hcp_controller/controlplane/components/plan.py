@@ -4,15 +4,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT
+from hcp_controller.api.names import OURS
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE, availability, rollout
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, find_condition, merge_conditions
+from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.kinds import Kind
-from hcp_controller.kube.objects import Key, Obj, dig
+from hcp_controller.kube.objects import Key, Obj, annotations_of, dig
+from hcp_controller.release.model import ReleaseError
 
 RECONCILIATION_ERROR = "ReconciliationError"
 WAITING_FOR_RELEASE = "WaitingForRelease"
+# The server rewrites a manifest (`cpu: 0.5` comes back as "500m"), so comparing the two would find a
+# difference on every pass. This records which manifest made which generation of the workload.
+_APPLIED = OURS + "applied"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +27,13 @@ class Hold:
 
     reason: str
     message: str
+
+
+WAITING_FOR_INFRASTRUCTURE = Hold("WaitingForInfrastructure", "Waiting for InfrastructureReady")
+
+
+def unusable_release(error: ReleaseError) -> Hold:
+    return Hold(RECONCILIATION_ERROR, f"Cannot use the release: {error}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +46,7 @@ class ComponentPlan:
     steps: tuple[Step, ...]
     resources: tuple[tuple[Kind, str], ...] = ()  # its objects other than the workload
     version: str | None = None  # None only under a hold, or while the release is being read
+    digest: str = ""  # of a user's manifest, if the steps bring the workload in line with it
     release_pending: bool = False
     hold: Hold | None = None
     note: str = ""  # a fault that does not stop the rollout
@@ -54,12 +68,36 @@ def status_steps(plan: ComponentPlan, workload: Obj | None, failure: str | None,
         if verdict.status:
             status["version"] = plan.version
     status["conditions"] = merge_conditions(plan.component, conditions, now)
-    steps: list[Step] = [EnsureStatus(CONTROL_PLANE_COMPONENT, plan.key, status, plan.component)]
-    if plan.component is None:
-        steps.insert(
-            0, Ensure(CONTROL_PLANE_COMPONENT, CONTROL_PLANE_COMPONENT.new(*plan.key, spec={}), None)
-        )
-    return steps
+    record = {_APPLIED: _record(workload) + plan.digest} if plan.digest and workload and not failure else {}
+    wanted = CONTROL_PLANE_COMPONENT.new(*plan.key, {"annotations": record}, spec={})
+    return [
+        Ensure(CONTROL_PLANE_COMPONENT, wanted, plan.component),
+        EnsureStatus(CONTROL_PLANE_COMPONENT, plan.key, status, plan.component),
+    ]
+
+
+def _record(workload: Obj) -> str:
+    return f"{workload['metadata']['uid']}/{workload['metadata']['generation']}/"
+
+
+def is_applied(component: Obj | None, workload: Obj | None, digest: str = "") -> bool:
+    """Whether the workload is as we left it, from this manifest (with no digest: from any)."""
+    return workload is not None and annotations_of(component).get(_APPLIED, "").startswith(
+        _record(workload) + digest
+    )
+
+
+def is_up(plan: ComponentPlan) -> bool:
+    """Whether the component is available and complete, with nothing about to be written to it."""
+    if plan.hold or plan.version is None or any(map(_writes, plan.steps)):
+        return False
+    return all(verdict(plan.kind, plan.key.name, plan.workload).status for verdict in (availability, rollout))
+
+
+def _writes(step: Step) -> bool:
+    if not isinstance(step, Ensure) or step.current is None:
+        return True
+    return bool(merge_patch(step.current, step.wanted).keys() - {"apiVersion", "kind"})
 
 
 def is_stale(component: Obj | None, generation: int) -> bool:
@@ -68,7 +106,7 @@ def is_stale(component: Obj | None, generation: int) -> bool:
 
 
 def outlasts_outage(kind: Kind, workload: Obj | None, component: Obj | None, generation: int) -> bool:
-    """Whether the verdict on this generation is still true, so that an unreadable release takes nothing from it."""
+    """Whether the verdict on this generation still holds, which an unreadable release does not change."""
     reason = dig(find_condition(component, ROLLOUT_COMPLETE), "reason")
     return (
         workload is not None

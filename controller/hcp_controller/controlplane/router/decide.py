@@ -1,14 +1,15 @@
 """What the router's objects should be, and whether it may start."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE
 from hcp_controller.controlplane.components.plan import (
-    RECONCILIATION_ERROR,
+    WAITING_FOR_INFRASTRUCTURE,
     ComponentPlan,
     Hold,
     outlasts_outage,
+    unusable_release,
 )
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
@@ -41,7 +42,7 @@ def decide_routing(snapshot: Snapshot) -> Routing:
     return Routing(table, missing_routes(expected, table))
 
 
-def plan_router(snapshot: Snapshot, routing: Routing) -> ComponentPlan:
+def plan_router(snapshot: Snapshot, routing: Routing, *, ready: bool = True) -> ComponentPlan:
     plane, router, release = snapshot.plane, snapshot.router, snapshot.release
     # Only the first creation is held back. A running router loses a Route, never its pods.
     awaited = routing.missing if router.deployment is None else {}
@@ -55,10 +56,14 @@ def plan_router(snapshot: Snapshot, routing: Routing) -> ComponentPlan:
         waiting = f"Waiting for Routes: {_listed(awaited)}"
         hold = Hold(hold.reason, f"{waiting}. {hold.message}") if hold else Hold(WAITING_FOR_ROUTES, waiting)
 
+    early = not ready and router.deployment is None
+    if early:
+        waiting = WAITING_FOR_INFRASTRUCTURE.message
+        hold = replace(WAITING_FOR_INFRASTRUCTURE, message=f"{waiting}. {hold.message}" if hold else waiting)
     # The ConfigMap goes first and a failed step ends the list, so no pod starts on an incomplete file.
     config_map = manifests.config_map(plane, render(routing.table))
     steps: list[Step] = [ensure_owned(plane, CONFIG_MAP, config_map, router.config_map)]
-    deploying = image is not None and not awaited
+    deploying = image is not None and not awaited and not early
     if image and deploying:
         steps.append(ensure_owned(plane, DEPLOYMENT, manifests.deployment(plane, image), router.deployment))
     if deploying or router.deployment:
@@ -103,7 +108,7 @@ def _image(snapshot: Snapshot, release: Release | ReleaseError | None) -> tuple[
             return snapshot.settings.overrides.apply(release.image(manifests.IMAGE)), None
         except ReleaseError as error:
             problem = error
-    return None, Hold(RECONCILIATION_ERROR, f"Cannot use the release: {problem}") if problem else None
+    return None, unusable_release(problem) if isinstance(problem, ReleaseError) else None
 
 
 def _events(snapshot: Snapshot, routing: Routing, note: str) -> Iterator[Event]:

@@ -20,7 +20,6 @@ APP = "private-router"
 _SELECTOR = {"matchLabels": {"app": APP}}
 _CONFIG_FOLDER = "/usr/local/etc/haproxy"
 _STATE_FOLDER = "/run/router"
-_RESTART_DATE = HYPERSHIFT + "restart-date"
 
 
 def config_map(plane: HostedControlPlane, config: str) -> Obj:
@@ -40,9 +39,8 @@ def disruption_budget(plane: HostedControlPlane) -> Obj:
 
 def deployment(plane: HostedControlPlane, image: str) -> Obj:
     replicas, surge, unavailable = _scale(plane)
-    debugged = plane.metadata.annotations.get(HYPERSHIFT + "debug-deployments", "").split(",")
     spec = {
-        "replicas": 0 if ROUTER in map(str.strip, debugged) else replicas,
+        "replicas": 0 if plane.is_debugging(ROUTER) else replicas,
         "revisionHistoryLimit": 2,
         "selector": _SELECTOR,
         "strategy": {
@@ -77,8 +75,8 @@ def _pod_metadata(plane: HostedControlPlane) -> Obj:
         labels["kubernetes.azure.com/pod-network-instance"] = network
     metadata: Obj = {"labels": Exactly(labels)}
     # Annotations are never taken off: undoing this one, or `kubectl rollout restart`'s, would roll again.
-    if restart := annotations.get(_RESTART_DATE):
-        metadata["annotations"] = {_RESTART_DATE: restart}
+    if plane.restart_annotations:
+        metadata["annotations"] = plane.restart_annotations
     return metadata
 
 

@@ -1,0 +1,132 @@
+"""Reads `--components-dir`: plain manifests, checked once, at start-up."""
+
+import graphlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hcp_controller.api.names import OURS
+from hcp_controller.kube.documents import DocumentError, load_objects
+from hcp_controller.kube.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    POD_DISRUPTION_BUDGET,
+    SERVICE,
+    STATEFUL_SET,
+    Kind,
+)
+from hcp_controller.kube.objects import Obj, dig
+
+DEPENDS_ON = OURS + "depends-on"
+PLATFORMS = OURS + "platforms"
+
+_WORKLOADS = (DEPLOYMENT, STATEFUL_SET)
+_KINDS = {
+    (kind.api_version, kind.name): kind for kind in (*_WORKLOADS, CONFIG_MAP, SERVICE, POD_DISRUPTION_BUDGET)
+}
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_PLATFORM_TYPES = ("AWS", "Agent", "Azure", "GCP", "IBMCloud", "KubeVirt", "None", "OpenStack", "PowerVS")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Component:
+    name: str
+    kind: Kind
+    workload: Obj
+    resources: tuple[tuple[Kind, Obj], ...] = ()  # the other objects of its file
+    depends_on: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()  # none means all
+
+    def runs_on(self, platform: str) -> bool:
+        return not self.platforms or platform in self.platforms
+
+
+def load_components(folder: Path) -> tuple[Component, ...]:
+    """Each after those that it depends on. Raises ValueError, naming the file and the fault."""
+    if not folder.is_dir():
+        raise ValueError("no such folder")
+    components: dict[str, Component] = {}
+    defined = {(kind, "router"): "the built-in router" for kind in _KINDS.values()}
+    for path in sorted(folder.rglob("*")):
+        file = path.relative_to(folder)
+        # A mounted ConfigMap holds each file a second time, in a hidden folder.
+        if path.suffix not in (".yaml", ".yml", ".json") or any(part.startswith(".") for part in file.parts):
+            continue
+        try:
+            for component in _read(path):
+                others = ((kind, obj["metadata"]["name"]) for kind, obj in component.resources)
+                for kind, name in (*((kind, component.name) for kind in _WORKLOADS), *others):
+                    if (kind, name) in defined:
+                        raise ValueError(f"the name {name} is already taken by {defined[kind, name]}")
+                    defined[kind, name] = str(file)
+                components[component.name] = component
+        except (DocumentError, ValueError, OSError) as error:
+            raise ValueError(f"{file}: {error}") from error
+    try:
+        order = graphlib.TopologicalSorter(
+            {name: each.depends_on for name, each in components.items()}
+        ).static_order()
+        return tuple(components[name] for name in order if name in components)
+    except graphlib.CycleError as error:
+        raise ValueError(f"dependency cycle: {' -> '.join(reversed(error.args[1]))}") from error
+
+
+def _read(path: Path) -> Iterator[Component]:
+    data = path.read_bytes()
+    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
+    objects = [(_kind_of(obj), obj) for obj in load_objects(text)]
+    workloads = [(kind, obj) for kind, obj in objects if kind in _WORKLOADS]
+    resources = tuple((kind, obj) for kind, obj in objects if kind not in _WORKLOADS)
+    if resources and len(workloads) != 1:
+        raise ValueError(
+            "a file with other objects must hold exactly one Deployment or StatefulSet, to own them"
+        )
+    for kind, workload in workloads:
+        name = workload["metadata"]["name"]
+        _check_workload(name, workload)
+        annotations = dig(workload, "metadata", "annotations", default={})
+        if unknown := [
+            key for key in annotations if key.startswith(OURS) and key not in (DEPENDS_ON, PLATFORMS)
+        ]:
+            raise ValueError(
+                f"{name}: unknown annotation {unknown[0]}; there are {DEPENDS_ON} and {PLATFORMS}"
+            )
+        depends_on, platforms = (_words(annotations.get(key, "")) for key in (DEPENDS_ON, PLATFORMS))
+        if not all(map(_NAME.fullmatch, depends_on)):
+            raise ValueError(f"{name}: {DEPENDS_ON} must list names of components, separated by commas")
+        if not set(platforms) <= set(_PLATFORM_TYPES):
+            raise ValueError(f"{name}: {PLATFORMS} must list some of {', '.join(_PLATFORM_TYPES)}")
+        yield Component(name, kind, workload, resources, depends_on, platforms)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(sorted(set(text.replace(",", " ").split())))
+
+
+def _kind_of(obj: Obj) -> Kind:
+    kind = _KINDS.get((str(obj.get("apiVersion")), str(obj.get("kind"))))
+    if kind is None:
+        known = ", ".join(f"{api_version} {name}" for api_version, name in _KINDS)
+        raise ValueError(f"{obj.get('apiVersion')} {obj.get('kind')} is not one of {known}")
+    name = dig(obj, "metadata", "name")
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(f"a {kind.name} has no valid metadata.name")
+    for field in ("labels", "annotations"):
+        values = dig(obj, "metadata", field, default={})
+        if not isinstance(values, dict) or not all(isinstance(value, str) for value in values.values()):
+            raise ValueError(f"{name}: each value in metadata.{field} must be a string")
+    return kind
+
+
+def _check_workload(name: str, workload: Obj) -> None:
+    pod = dig(workload, "spec", "template", "spec")
+    containers, first = dig(pod, "containers"), dig(pod, "initContainers", default=[])
+    if not containers or not isinstance(containers, list) or not isinstance(first, list):
+        raise ValueError(f"{name}: spec.template.spec.containers must list at least one container")
+    if not all(isinstance(dig(container, "image"), str) for container in (*containers, *first)):
+        raise ValueError(f"{name}: each container needs an image")
+    if not dig(workload, "spec", "selector") or not isinstance(
+        dig(workload, "spec", "template", "metadata", "labels"), dict
+    ):
+        raise ValueError(f"{name}: spec.selector and spec.template.metadata.labels are required")
