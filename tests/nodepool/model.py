@@ -128,7 +128,8 @@ class World:
             value = rng.choice([value for value in VALUES[name] if value != modelled.own[name]])
             await self.choose(modelled, name, value)
             return f"{modelled.pool.name}: {name}={value}"
-        name = rng.choice(SHARED)
+        # Mostly mend what is broken, or a short run would spend all its steps waiting for a copy.
+        name = rng.choices(SHARED, [1 if self.shared[each] else 4 for each in SHARED])[0]
         other = rng.choice([value for value in VALUES[name] if value != self.shared[name]])
         value = {"shared": other, "cosmetic": self.shared[name] or other, "bad": None}[kind]
         await self.write(name, value)

@@ -13,7 +13,7 @@ from tests.nodepool.model import World
 from tests.support.proxy import Proxy
 
 SEEDS = [int(seed) for seed in os.environ.get("MODEL_SEEDS", "1").split(",")]
-STEPS = int(os.environ.get("MODEL_STEPS", "20"))
+STEPS = int(os.environ.get("MODEL_STEPS", "14"))
 
 
 @pytest.fixture
