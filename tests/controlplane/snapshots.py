@@ -39,6 +39,12 @@ def published(*changed, without=()):
     objects = {(obj["kind"], name_of(obj)): obj for obj in GUEST.routes_and_services()}
     for number, name in enumerate(list(SERVICE_PORTS)[:4], 1):
         objects["Service", name]["spec"]["clusterIP"] = f"192.0.2.{number}"
+    objects["Service", "router"] = {
+        "kind": "Service",
+        "metadata": {"namespace": GUEST.control_plane_namespace, "name": "router"},
+        "spec": {"type": "LoadBalancer"},
+        "status": {"loadBalancer": {"ingress": [{"hostname": "router.lb.example.com"}]}},
+    }
     for obj in changed:
         key = obj["kind"], name_of(obj)
         objects[key] = merged(objects.get(key, {}), obj)
@@ -67,4 +73,6 @@ def snapshot(
         services={name_of(obj): Service.model_validate(obj) for obj in objects if obj["kind"] == "Service"},
         components={"router": component} if component else {},
         router=router,
+        stored_routes={name_of(obj): obj for obj in objects if obj["kind"] == "Route"},
+        stored_services={name_of(obj): obj for obj in objects if obj["kind"] == "Service"},
     )

@@ -15,7 +15,7 @@ from hcp_controller.kube.objects import format_time
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.release.overrides import Overrides
 from hcp_controller.sandbox.objects import merged
-from tests.controlplane.snapshots import NOW, RELEASE, published, snapshot
+from tests.controlplane.snapshots import GUEST, NOW, RELEASE, published, snapshot
 
 COUNTS = dict.fromkeys(("replicas", "readyReplicas", "updatedReplicas", "availableReplicas"), 1)
 
@@ -46,15 +46,25 @@ def rolled_out():
 
 
 def test_a_missing_route_holds_back_the_deployment_and_is_named():
-    decision = decide(snapshot(published(without={"Route/oauth", "Service/konnectivity-server"})), NOW)
+    absent = {"Route/kube-apiserver-internal", "Service/ignition-server-proxy"}
+    decision = decide(snapshot(published(without=absent)), NOW)
     (plan,) = decision.components
     assert list(wanted(plan)) == ["ConfigMap"]
     assert verdict(reported(plan)) == ("False", "WaitingForRoutes")
     assert find_condition(reported(plan), "RolloutComplete")["message"] == (
-        "Waiting for Routes: konnectivity-server (Service konnectivity-server not found), oauth (not found)"
+        "Waiting for Routes: ignition-server (Service ignition-server-proxy not found), "
+        "kube-apiserver-internal (not found)"
     )
     samples = {sample.gauge.name: sample.value for sample in decision.samples}
     assert samples == {"hcp_router_missing_routes": 2, "hcp_router_replicasets": 0}
+
+
+def test_a_balancer_without_an_address_holds_back_a_new_router_but_not_a_running_one():
+    objects = published(without={"Service/router"})
+    plan = plan_for(objects)
+    assert list(wanted(plan)) == ["ConfigMap"]
+    assert verdict(reported(plan)) == ("False", "WaitingForInfrastructure")
+    assert verdict(reported(plan_for(objects, router=rolled_out()))) == ("True", "AsExpected")
 
 
 def test_the_config_map_is_written_before_the_deployment():
@@ -118,9 +128,9 @@ def test_completeness_is_judged_on_the_deployment_as_just_written():
 
 
 @pytest.mark.parametrize("release", [RELEASE, ReleaseError("unlisted")])
-@pytest.mark.parametrize("gated", [True, False])
-def test_reading_the_release_again_after_a_restart_changes_no_status(release, gated):
-    options = {"objects": []} if gated else {"router": rolled_out()}
+@pytest.mark.parametrize("absent", [None, "Route/ignition-server", "Service/router"])
+def test_reading_the_release_again_after_a_restart_changes_no_status(release, absent):
+    options = {"router": rolled_out()} if absent is None else {"objects": published(without={absent})}
     before = reported(plan_for(release=release, **options))
     assert merge_patch(before, reported(plan_for(release=None, component=before, **options))) == {}
 
@@ -134,17 +144,29 @@ def test_a_pause_stops_every_write_until_it_ends_and_shows_as_staleness():
         component={"status": {"observedGeneration": 1}},
     )
     decision = decide(paused, NOW)
-    assert (decision.steps, decision.components, decision.look_again) == ((), (), end)
+    assert (decision.publishing, decision.steps, decision.components, decision.look_again) == (
+        (),
+        (),
+        (),
+        end,
+    )
     assert [s.value for s in decision.samples if s.gauge.name == "hcp_component_stale"] == [1]
     assert len(decide(paused, end).components) == 1
 
 
 def test_a_control_plane_that_is_being_deleted_gets_nothing():
     decision = decide(snapshot(published(), metadata={"deletionTimestamp": format_time(NOW)}), NOW)
-    assert (decision.steps, decision.components) == ((), ())
+    assert (decision.publishing, decision.steps, decision.components) == ((), (), ())
 
 
 def test_an_unused_router_is_removed_but_not_a_stranger_of_the_same_name():
     router = RouterObjects(deployment=rolled_out().deployment, config_map={"metadata": {"name": "router"}})
-    decision = decide(snapshot(spec={"services": []}, router=router, component={"status": {}}), NOW)
+    services = GUEST.hosted_control_plane()["spec"]["services"]
+    services[0]["servicePublishingStrategy"] = {"type": "LoadBalancer"}
+    decision = decide(snapshot(spec={"services": services}, router=router, component={"status": {}}), NOW)
     assert [step.kind.name for step in decision.steps] == ["Deployment", "ControlPlaneComponent"]
+
+
+def test_a_mistake_in_the_spec_removes_no_router():
+    decision = decide(snapshot(spec={"services": []}, router=rolled_out(), component={"status": {}}), NOW)
+    assert decision.steps == ()

@@ -1,17 +1,16 @@
 """The real controller, API server and controller manager."""
 
-import random
 from datetime import UTC, datetime
 
-import anyio
+import pytest
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE, ROUTE
 from hcp_controller.controlplane.router.config import routes_in
 from hcp_controller.kube.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, POD_DISRUPTION_BUDGET, REPLICA_SET
-from hcp_controller.kube.objects import dig, version_of
-from hcp_controller.sandbox.objects import ClusterBuilder
-from hcp_controller.sandbox.releases import NEW_VERSION
-from hcp_controller.sandbox.standins.workloads import Kubelet
+from hcp_controller.kube.objects import dig
+from hcp_controller.sandbox.objects import ClusterBuilder, merged
+from hcp_controller.sandbox.releases import NEW_VERSION, component_image
+from hcp_controller.sandbox.standins.workloads import Kubelet, LoadBalancer
 from tests.controlplane.snapshots import EXPECTED
 
 SCHEDULING = {
@@ -22,60 +21,86 @@ SCHEDULING = {
 }
 
 
-async def install(api, *, spec=None, without=None):
+@pytest.fixture(autouse=True)
+async def balancers(api):
+    await api.play(LoadBalancer)
+
+
+async def install(api, *, spec=None, gated=False):
+    """A gated one lacks `metrics-proxy`, the one Route that somebody else makes."""
     guest = ClusterBuilder(api.unique(), "one")
-    objects = [o for o in guest.routes_and_services() if (o["kind"], o["metadata"]["name"]) != without]
-    await api.apply(guest.namespaces(), objects, guest.hosted_control_plane(spec=spec))
+    await api.apply(guest.namespaces(), guest.hosted_control_plane(forward_metrics=gated, spec=spec))
     return guest, guest.control_plane_namespace
+
+
+def metrics_proxy(guest):
+    return [guest.service("metrics-proxy"), guest.route("metrics-proxy")]
 
 
 async def verdict(api, namespace, reason):
     return await api.condition(CONTROL_PLANE_COMPONENT, namespace, "router", "RolloutComplete", reason=reason)
 
 
+async def says(api, namespace, message):
+    async def probe():
+        assert (await verdict(api, namespace, "WaitingForRoutes"))["message"] == message
+        return True
+
+    await api.eventually(probe)
+
+
 async def rendered(api, namespace):
     return routes_in(dig(await api.get(CONFIG_MAP, namespace, "router"), "data", "haproxy.cfg", default=""))
 
 
-async def test_any_order_of_arrival_makes_exactly_one_replica_set(api, controller):
+async def test_taking_over_a_stock_router_rolls_it_once_and_no_more(api, controller):
+    guest, namespace = await install(api, spec=SCHEDULING)
+    container = {
+        "name": "router",
+        "image": component_image(NEW_VERSION, "haproxy-router"),
+        "command": ["haproxy"],
+        "args": ["-f", "/usr/local/etc/haproxy"],
+        "volumeMounts": [
+            {"name": "config", "mountPath": "/usr/local/etc/haproxy/haproxy.cfg", "subPath": "haproxy.cfg"}
+        ],
+    }
+    near = {"key": "hypershift.openshift.io/control-plane", "operator": "In", "values": ["true"]}
+    preferred = [{"weight": 50, "preference": {"matchExpressions": [near]}}]
+    pod = {
+        "metadata": {
+            "labels": {"app": "private-router"},
+            "annotations": {"component.hypershift.openshift.io/config-hash": "0123abcd"},
+        },
+        "spec": {
+            "containers": [container],
+            "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
+            "volumes": [{"name": "config", "configMap": {"name": "router", "defaultMode": 0o640}}],
+        },
+    }
+    spec = {"replicas": 3, "selector": {"matchLabels": {"app": "private-router"}}, "template": pod}
+    await api.apply(guest.routes_and_services(), DEPLOYMENT.new(namespace, "router", spec=spec))
+    await api.eventually(lambda: api.list(REPLICA_SET, namespace))
     running = await controller()
-    guests = [ClusterBuilder(api.unique(), "one") for _ in range(6)]
-
-    async def arrive(guest, chance):
-        objects = [*guest.routes_and_services(), guest.hosted_control_plane()]
-        chance.shuffle(objects)
-        await api.apply(guest.namespaces())
-        for obj in objects:
-            assert await api.get(DEPLOYMENT, guest.control_plane_namespace, "router") is None
-            await api.apply(obj)
-            await anyio.sleep(chance.uniform(0, 0.15))
-        await api.eventually(lambda: api.list(REPLICA_SET, guest.control_plane_namespace))
-
-    async with anyio.create_task_group() as tasks:
-        for seed, guest in enumerate(guests):
-            tasks.start_soon(arrive, guest, random.Random(seed))
+    await verdict(api, namespace, "WaitingForRolloutComplete")
+    await api.apply(metrics_proxy(guest))
     await running.settled()
 
-    metrics = await running.metrics()
-    for namespace in (guest.control_plane_namespace for guest in guests):
-        (replica_set,) = await api.list(REPLICA_SET, namespace)
-        assert (await api.get(DEPLOYMENT, namespace, "router"))["metadata"]["generation"] == 1
-        assert await rendered(api, namespace) == EXPECTED
-        assert version_of(await api.get(CONFIG_MAP, namespace, "router")) < version_of(replica_set)
-        assert metrics.total("hcp_router_replicasets", namespace=namespace) == 1
+    assert await rendered(api, namespace) == EXPECTED | {"metrics-proxy"}
+    assert len(running.writes("deployments")) == 1
+    assert len(await api.list(REPLICA_SET, namespace)) == 2
+    (ours,) = dig(await api.get(DEPLOYMENT, namespace, "router"), "spec", "template", "spec", "containers")
+    assert "args" not in ours and not any("subPath" in mount for mount in ours["volumeMounts"])
 
 
 async def test_settled_waiting_and_failing_control_planes_cause_no_write_nor_does_a_restart(api, controller):
     _, settled = await install(api, spec=SCHEDULING)
-    _, waiting = await install(api, without=("Route", "oauth"))
+    _, waiting = await install(api, gated=True)
     _, failing = await install(api, spec={"releaseImage": "registry.example.com/ocp/release:unlisted"})
     await api.play(Kubelet)
     running = await controller()
     await verdict(api, settled, "AsExpected")
     await api.condition(CONTROL_PLANE_COMPONENT, settled, "router", "Available", True)
-    assert (await verdict(api, waiting, "WaitingForRoutes"))[
-        "message"
-    ] == "Waiting for Routes: oauth (not found)"
+    await says(api, waiting, "Waiting for Routes: metrics-proxy (not found)")
     assert "Cannot use the release" in (await verdict(api, failing, "ReconciliationError"))["message"]
     await api.eventually(lambda: api.events(settled, reason="RouterCreated"))
     await running.settled()
@@ -92,16 +117,19 @@ async def test_settled_waiting_and_failing_control_planes_cause_no_write_nor_doe
 
 
 async def test_a_running_router_follows_routes_without_a_restart_and_its_pod_spec_with_one(api, controller):
-    guest, namespace = await install(api, spec=SCHEDULING)
+    guest, namespace = await install(api, spec=SCHEDULING, gated=True)
+    await api.apply(metrics_proxy(guest))
     running = await controller()
     await verdict(api, namespace, "WaitingForRolloutComplete")
+    assert await rendered(api, namespace) == EXPECTED | {"metrics-proxy"}
 
-    await api.delete(ROUTE, namespace, "oauth")
-    await api.apply(guest.service("metrics-proxy"), guest.route("metrics-proxy"))
+    await api.delete(ROUTE, namespace, "metrics-proxy")
+    forwarder = guest.route("metrics-proxy", spec={"port": {"targetPort": 443}})
+    await api.apply(merged(forwarder, {"metadata": {"name": "metrics-forwarder"}}))
     (event,) = await api.eventually(lambda: api.events(namespace, reason="RoutesLeftOut"))
     await running.settled()
-    assert event["message"] == "Routes left out: oauth (not found)"
-    assert await rendered(api, namespace) == EXPECTED - {"oauth"} | {"metrics-proxy"}
+    assert event["message"] == "Routes left out: metrics-proxy (not found)"
+    assert await rendered(api, namespace) == EXPECTED | {"metrics-forwarder"}
     assert (await api.get(DEPLOYMENT, namespace, "router"))["metadata"]["generation"] == 1
 
     emptied = {"labels": None, "nodeSelector": None, "tolerations": [{"key": "infra", "operator": "Exists"}]}
@@ -138,7 +166,8 @@ async def test_a_router_that_is_no_longer_used_is_removed(api, controller):
 
 
 async def test_beside_stock_the_control_plane_is_only_observed(api, controller):
-    _, namespace = await install(api, without=("Route", "oauth"))
+    guest, namespace = await install(api, gated=True)
+    await api.apply(guest.routes_and_services())
     renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "stock", "leaseDurationSeconds": 600, "renewTime": renewed}
     await api.apply(LEASE.new(namespace, "control-plane-operator-leader-elect", spec=spec))
@@ -154,7 +183,8 @@ async def test_beside_stock_the_control_plane_is_only_observed(api, controller):
 
 
 async def test_only_the_leader_logs_the_config_maps_timeline(api, controller):
-    guest, namespace = await install(api, without=("Route", "oauth"))
+    guest, namespace = await install(api, gated=True)
+    await api.apply(guest.routes_and_services())  # so that the first file has them all
     leader = await controller("--leader-elect")
     await verdict(api, namespace, "WaitingForRoutes")
     standby = await controller("--leader-elect")
@@ -163,17 +193,18 @@ async def test_only_the_leader_logs_the_config_maps_timeline(api, controller):
         records = process.logs("configmap event", namespace=namespace)
         return [(record["change"], set(record["added"]), set(record["removed"])) for record in records]
 
-    await api.apply(guest.route("oauth"))
+    await api.apply(metrics_proxy(guest))
     await verdict(api, namespace, "WaitingForRolloutComplete")
     await api.delete(CONFIG_MAP, namespace, "router")
     await api.eventually(lambda: len(timeline(leader)) >= 4)
+    complete = EXPECTED | {"metrics-proxy"}
     assert timeline(leader) == [
-        ("Add", EXPECTED - {"oauth"}, set()),
-        ("Update", {"oauth"}, set()),
-        ("Delete", set(), EXPECTED),
         ("Add", EXPECTED, set()),
+        ("Update", {"metrics-proxy"}, set()),
+        ("Delete", set(), complete),
+        ("Add", complete, set()),
     ]
     assert timeline(standby) == []
 
     await leader.stop()
-    assert await api.eventually(lambda: timeline(standby)) == [("Add", EXPECTED, set())]
+    assert await api.eventually(lambda: timeline(standby)) == [("Add", complete, set())]

@@ -8,7 +8,7 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.kinds import DEPLOYMENT
 from hcp_controller.sandbox.objects import ClusterBuilder, pull_secret
 from hcp_controller.sandbox.releases import NEW_VERSION, OLD_VERSION
-from hcp_controller.sandbox.standins import ClusterApi, Copier
+from hcp_controller.sandbox.standins import ClusterApi, Copier, LoadBalancer
 from tests.support.registry import digest_of, docker_config, layer
 
 
@@ -93,7 +93,8 @@ async def test_a_restart_during_an_outage_writes_nothing(api, front, start, kind
         await valid(api, guest, "a", True)
     else:
         await api.apply(pull_secret(guest.control_plane_namespace, "pull-secret", front.secret.decode()))
-        await api.apply(guest.hosted_control_plane(), guest.routes_and_services())
+        await api.play(LoadBalancer)
+        await api.apply(guest.hosted_control_plane())
         await api.eventually(lambda: api.list(DEPLOYMENT, guest.control_plane_namespace))
     await running.settled(quiet=1.5)
     await running.stop()

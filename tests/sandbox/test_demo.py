@@ -92,6 +92,7 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
         await demo.prints("kubectl get events")
         assert "Stand-ins: Cluster API, the kubelet, the load balancer" in demo.output
         assert "exactly one ReplicaSet" in demo.output
+        assert "ready, though its balancer has no address" in demo.output
         assert "checks passed" in demo.output
         async with Client.connect(re.search(r"Kubeconfig: +(.+)", demo.output)[1]) as client:
             assert len(await client.list(NODE_POOL)) == 4

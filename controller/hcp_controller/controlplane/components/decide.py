@@ -89,11 +89,12 @@ def _plan(
         ensure_owned(plane, kind, manifests.placed(plane, kind, obj), snapshot.objects[kind, name_of(obj)])
         for kind, obj in component.resources
     ]
-    digest = hashlib.sha256(json.dumps([wanted, plane.metadata.uid], sort_keys=True).encode()).hexdigest()[
-        :16
-    ]
-    if not is_applied(plan.component, plan.workload, digest):
-        steps.append(ensure_owned(plane, component.kind, wanted, plan.workload))
+    text = json.dumps([wanted, plane.metadata.uid], sort_keys=True)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    manifests.retract_pod_annotations(wanted, plan.workload)
+    if is_applied(plan.component, plan.workload, digest):
+        del wanted["spec"]  # labels and owners can change without a new generation
+    steps.append(ensure_owned(plane, component.kind, wanted, plan.workload))
     return replace(plan, steps=tuple(steps), version=release.version, digest=digest)
 
 

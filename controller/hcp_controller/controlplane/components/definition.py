@@ -51,7 +51,9 @@ def load_components(folder: Path) -> tuple[Component, ...]:
     for path in sorted(folder.rglob("*")):
         file = path.relative_to(folder)
         # A mounted ConfigMap holds each file a second time, in a hidden folder.
-        if path.suffix not in (".yaml", ".yml", ".json") or any(part.startswith(".") for part in file.parts):
+        if path.suffix.lower() not in (".yaml", ".yml", ".json") or any(
+            part.startswith(".") for part in file.parts
+        ):
             continue
         try:
             for component in _read(path):
@@ -112,14 +114,30 @@ def _kind_of(obj: Obj) -> Kind:
     name = dig(obj, "metadata", "name")
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError(f"a {kind.name} has no valid metadata.name")
-    for field in ("labels", "annotations"):
-        values = dig(obj, "metadata", field, default={})
-        if not isinstance(values, dict) or not all(isinstance(value, str) for value in values.values()):
-            raise ValueError(f"{name}: each value in metadata.{field} must be a string")
+    _check_strings(name, obj, "metadata")
+    if kind != CONFIG_MAP and not isinstance(obj.get("spec"), dict):
+        raise ValueError(f"{name}: a {kind.name} needs a spec")
+    for path in (("data",), ("binaryData",), *([("spec", "selector")] if kind == SERVICE else [])):
+        _check_map(name, obj, *path)
+    ports = dig(obj, "spec", "ports", default=[])
+    if not isinstance(ports, list) or not all(isinstance(dig(port, "port"), int) for port in ports):
+        raise ValueError(f"{name}: each item of spec.ports needs a port number")
     return kind
 
 
+def _check_strings(name: str, obj: Obj, *metadata: str) -> None:
+    for field in ("labels", "annotations"):
+        _check_map(name, obj, *metadata, field)
+
+
+def _check_map(name: str, obj: Obj, *path: str) -> None:
+    values = dig(obj, *path, default={})
+    if not isinstance(values, dict) or not all(isinstance(value, str) for value in values.values()):
+        raise ValueError(f"{name}: each value in {'.'.join(path)} must be a string; quote it")
+
+
 def _check_workload(name: str, workload: Obj) -> None:
+    _check_strings(name, workload, "spec", "template", "metadata")
     pod = dig(workload, "spec", "template", "spec")
     containers, first = dig(pod, "containers"), dig(pod, "initContainers", default=[])
     if not containers or not isinstance(containers, list) or not isinstance(first, list):

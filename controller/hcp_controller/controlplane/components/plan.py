@@ -68,12 +68,22 @@ def status_steps(plan: ComponentPlan, workload: Obj | None, failure: str | None,
         if verdict.status:
             status["version"] = plan.version
     status["conditions"] = merge_conditions(plan.component, conditions, now)
-    record = {_APPLIED: _record(workload) + plan.digest} if plan.digest and workload and not failure else {}
+    record = {}
+    if plan.digest and workload and not failure and not _edited_meanwhile(plan, workload):
+        record[_APPLIED] = _record(workload) + plan.digest
     wanted = CONTROL_PLANE_COMPONENT.new(*plan.key, {"annotations": record}, spec={})
     return [
         Ensure(CONTROL_PLANE_COMPONENT, wanted, plan.component),
         EnsureStatus(CONTROL_PLANE_COMPONENT, plan.key, status, plan.component),
     ]
+
+
+def _edited_meanwhile(plan: ComponentPlan, workload: Obj) -> bool:
+    """The reply to our patch may hold somebody's edit that we have not seen, and must not vouch for."""
+    if plan.workload is None:
+        return False
+    ours = any(isinstance(s, Ensure) and s.kind == plan.kind and "spec" in s.wanted for s in plan.steps)
+    return bool(workload["metadata"]["generation"] > plan.workload["metadata"]["generation"] + ours)
 
 
 def _record(workload: Obj) -> str:

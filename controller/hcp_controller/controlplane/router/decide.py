@@ -52,14 +52,18 @@ def plan_router(snapshot: Snapshot, routing: Routing, *, ready: bool = True) -> 
     ):
         release = None
     image, hold = _image(snapshot, release)
-    if awaited:
-        waiting = f"Waiting for Routes: {_listed(awaited)}"
-        hold = Hold(hold.reason, f"{waiting}. {hold.message}") if hold else Hold(WAITING_FOR_ROUTES, waiting)
-
+    waiting = [f"Waiting for Routes: {_listed(awaited)}"] if awaited else []
     early = not ready and router.deployment is None
-    if early:
-        waiting = WAITING_FOR_INFRASTRUCTURE.message
-        hold = replace(WAITING_FOR_INFRASTRUCTURE, message=f"{waiting}. {hold.message}" if hold else waiting)
+    if early:  # says nothing of the release, or each restart, which reads it anew, would change the message
+        message = ". ".join([WAITING_FOR_INFRASTRUCTURE.message, *waiting])
+        hold = replace(WAITING_FOR_INFRASTRUCTURE, message=message)
+    elif waiting:
+        hold = (
+            Hold(hold.reason, f"{waiting[0]}. {hold.message}")
+            if hold
+            else Hold(WAITING_FOR_ROUTES, waiting[0])
+        )
+
     # The ConfigMap goes first and a failed step ends the list, so no pod starts on an incomplete file.
     config_map = manifests.config_map(plane, render(routing.table))
     steps: list[Step] = [ensure_owned(plane, CONFIG_MAP, config_map, router.config_map)]
@@ -91,10 +95,17 @@ def plan_router(snapshot: Snapshot, routing: Routing, *, ready: bool = True) -> 
 
 def remove_router(snapshot: Snapshot) -> list[Step]:
     plane, router = snapshot.plane, snapshot.router
+    found = (
+        (DEPLOYMENT, router.deployment),
+        (POD_DISRUPTION_BUDGET, router.budget),
+        (CONFIG_MAP, router.config_map),
+    )
+    # Stock's router has owners, as ours does. An object with none is somebody's own that shares the name.
     steps: list[Step] = [
-        *remove_owned(plane, DEPLOYMENT, router.deployment),
-        *remove_owned(plane, POD_DISRUPTION_BUDGET, router.budget),
-        *remove_owned(plane, CONFIG_MAP, router.config_map),
+        step
+        for kind, obj in found
+        if dig(obj, "metadata", "ownerReferences")
+        for step in remove_owned(plane, kind, obj)
     ]
     if component := snapshot.components.get(ROUTER):
         steps.append(Remove(CONTROL_PLANE_COMPONENT, component))

@@ -11,12 +11,13 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
 from hcp_controller.sandbox.controller import ControllerProcess
+from hcp_controller.sandbox.demo.endpoints import CloudBalancer
 from hcp_controller.sandbox.demo.narrator import Narrator
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.demo.stories import Story
 from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.releases import write_releases
-from hcp_controller.sandbox.standins import ClusterApi, Copier, InPlaceUpgrader, Kubelet, LoadBalancer
+from hcp_controller.sandbox.standins import ClusterApi, Copier, InPlaceUpgrader, Kubelet
 
 
 def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False) -> None:
@@ -50,7 +51,7 @@ async def _perform(
     async with Client.connect(cluster.kubeconfig) as client, anyio.create_task_group() as tasks:
         machines = ClusterApi(client, story.rollout_seconds)
         upgrader = InPlaceUpgrader(client, story.rollout_seconds)
-        for stand_in in (machines, upgrader, Copier(client), Kubelet(client), LoadBalancer(client)):
+        for stand_in in (machines, upgrader, Copier(client), Kubelet(client), CloudBalancer(client)):
             await tasks.start(stand_in.run)
         await controller.start()
 

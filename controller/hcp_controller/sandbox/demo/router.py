@@ -7,18 +7,20 @@ from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.objects import ClusterBuilder
 
 _CLUSTER = ClusterBuilder("clusters", "shop")
-_LATE = "metrics-proxy"  # another operator's to make, whoever publishes the rest
+_LATE = "metrics-proxy"  # another operator's to make; the controller publishes the rest
 
 
 async def late_route(stage: Stage) -> None:
     namespace, narrator = _CLUSTER.control_plane_namespace, stage.narrator
     router = Key(namespace, "router")
     narrator.scene("The router waits for a late Route, then starts once")
-    narrator.say(f"The control plane of shop forwards metrics, but its Route {_LATE} is not there yet.")
+    narrator.say(
+        f"The controller publishes the control plane of shop, but the Route {_LATE}, "
+        "which another operator makes, is not there yet."
+    )
     async with stage.reaction():
         await stage.apply(
             *_CLUSTER.namespaces(),
-            *_CLUSTER.routes_and_services(),
             _CLUSTER.hosted_control_plane(forward_metrics=True),
         )
         await stage.condition(CONTROL_PLANE_COMPONENT, router, "RolloutComplete", False, _LATE)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from hcp_controller.sandbox.demo import router, trust
+from hcp_controller.sandbox.demo import endpoints, router, trust
 from hcp_controller.sandbox.demo.stage import Stage
 
 
@@ -24,6 +24,7 @@ def tour() -> Story:
             bundles.new_ca,
             bundles.broken_bundle,
             router.late_route,
+            endpoints.no_balancer,
         ),
         to_try=(
             "get nodepools,machinedeployments,controlplanecomponents --all-namespaces",
