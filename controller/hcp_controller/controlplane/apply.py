@@ -1,6 +1,6 @@
 """Carries out a decision, and reports on each component however its writes went."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 
 import structlog
@@ -9,7 +9,7 @@ from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
 from hcp_controller.controlplane.components.plan import ComponentPlan, status_steps
 from hcp_controller.controlplane.decide import Decision
 from hcp_controller.controlplane.infrastructure import Infrastructure
-from hcp_controller.kube.apply import Ensure
+from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.kube.reconciler import Pass
 
@@ -26,7 +26,13 @@ async def apply_decision(this: Pass, decision: Decision) -> None:
         except KubeError as error:
             failures.append(error)
 
-    await attempt(this.applier.apply_each(decision.publishing))
+    await attempt(this.applier.apply_each(_without_removals(decision.publishing)))
+    # The old way in stays until the server has accepted the new one.
+    published = not failures
+    if published:
+        await attempt(
+            this.applier.apply_each(step for step in decision.publishing if isinstance(step, Remove))
+        )
     if not failures and any(
         isinstance(step, Ensure) and step.current is None for step in decision.publishing
     ):
@@ -35,13 +41,17 @@ async def apply_decision(this: Pass, decision: Decision) -> None:
         if failures and not failures[0].transient:
             infrastructure = replace(infrastructure, problem=str(failures[0]))
         await attempt(_report_infrastructure(this, infrastructure))
-    await attempt(this.applier.apply_each(decision.steps))
+    await attempt(this.applier.apply_each(decision.steps if published else _without_removals(decision.steps)))
     for plan in decision.components:
         await attempt(_apply_component(this, plan))
     for event in decision.events:
         this.record(event)
     if failures:
         raise failures[0]
+
+
+def _without_removals(steps: Iterable[Step]) -> list[Step]:
+    return [step for step in steps if not isinstance(step, Remove)]
 
 
 async def _report_infrastructure(this: Pass, infrastructure: Infrastructure) -> None:

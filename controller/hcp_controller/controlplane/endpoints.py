@@ -45,8 +45,11 @@ def resolve_endpoints(snapshot: Snapshot) -> Endpoints:
     waiting, unlisted = [], []
     for service, resolver in resolvers.items():
         strategy = snapshot.plane.spec.strategy(service)
-        if strategy is None or strategy.type not in ("Route", "NodePort", BALANCER):
+        if strategy is None:
             unlisted.append(service)
+            continue
+        if strategy.type not in ("Route", "NodePort", BALANCER):
+            waiting.append(f"{service} must be published by LoadBalancer, Route or NodePort")
             continue
         try:
             found[service] = resolver(snapshot, strategy)
@@ -66,16 +69,14 @@ def resolve_endpoints(snapshot: Snapshot) -> Endpoints:
         found.get("OAuthServer"),
         routers,
         tuple(dict.fromkeys(waiting)),
-        f"spec.services has no LoadBalancer, Route or NodePort entry for {', '.join(unlisted)}"
-        if unlisted
-        else "",
+        f"spec.services has no entry for {', '.join(unlisted)}" if unlisted else "",
     )
 
 
 def balancer_address(service: Obj | None) -> str:
     """Empty unless the balancer is provisioned. An entry with neither name nor IP does not count."""
-    entries = dig(service, "status", "loadBalancer", "ingress", default=())
-    return next(filter(None, (entry.get("hostname") or entry.get("ip") for entry in entries)), "")
+    first = (dig(service, "status", "loadBalancer", "ingress") or [{}])[0]
+    return str(first.get("hostname") or first.get("ip") or "")
 
 
 def _api(snapshot: Snapshot, strategy: Strategy) -> Endpoint:

@@ -34,7 +34,9 @@ def in_scope(view: View, scope: Scope, namespace: str) -> bool:
 def resident(view: View, namespace: str) -> Obj | None:
     """The oldest HostedControlPlane of a namespace. A second one would fight it for the same names."""
     planes = view.find(sources.CONTROL_PLANES, "namespace", namespace)
-    return min(planes, key=lambda plane: plane["metadata"]["creationTimestamp"], default=None)
+    return min(
+        planes, key=lambda plane: (plane["metadata"]["creationTimestamp"], name_of(plane)), default=None
+    )
 
 
 async def gather(

@@ -11,6 +11,14 @@ from hcp_controller.kube.conditions import Condition, merge_conditions
 from hcp_controller.kube.objects import Obj, key_of
 
 INFRASTRUCTURE_READY = "InfrastructureReady"
+_FAILURE = "InfraStatusFailure"
+
+
+def ignored_status(plane: Obj, why: str, now: datetime) -> EnsureStatus:
+    """For a control plane that we cannot act on. Left alone, it might go on saying that it is ready."""
+    condition = Condition(INFRASTRUCTURE_READY, None, _FAILURE, why)
+    conditions = merge_conditions(plane, [condition], now, generation=plane["metadata"].get("generation"))
+    return EnsureStatus(HOSTED_CONTROL_PLANE, key_of(plane), {"conditions": conditions}, plane)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +35,7 @@ class Infrastructure:
     @property
     def condition(self) -> Condition:
         if self.endpoints.failure:
-            return Condition(INFRASTRUCTURE_READY, None, "InfraStatusFailure", self.endpoints.failure)
+            return Condition(INFRASTRUCTURE_READY, None, _FAILURE, self.endpoints.failure)
         if self.ready:
             return Condition(INFRASTRUCTURE_READY, True, message="All endpoints are resolved")
         message = self.problem or "; ".join(self.endpoints.waiting)

@@ -13,8 +13,10 @@ from hcp_controller.api.stock import STANDING_BACK, Stock
 from hcp_controller.controlplane.apply import apply_decision
 from hcp_controller.controlplane.decide import decide
 from hcp_controller.controlplane.gather import gather, in_scope, resident
+from hcp_controller.controlplane.infrastructure import ignored_status
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings
 from hcp_controller.controlplane.sources import CONTROL_PLANES, SOURCES
+from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
 from hcp_controller.release.catalog import Catalog
@@ -41,13 +43,13 @@ class ControlPlaneReconciler:
             return None
         if stored is not resident(view, namespace):
             log.warning("ignoring a second HostedControlPlane in one namespace")
-            this.publish(())
+            await self._ignore(this, stored, "the namespace already has a HostedControlPlane")
             return None
         try:
             plane = HostedControlPlane.model_validate(stored)
         except ValidationError as error:  # no retry: only an edit can help, and that wakes us
             log.warning("ignoring a malformed HostedControlPlane", error=explain(error))
-            this.publish(())
+            await self._ignore(this, stored, f"the object is malformed: {explain(error)}")
             return None
 
         catalog = self._catalog if self._may_write(view, namespace) else None
@@ -60,6 +62,11 @@ class ControlPlaneReconciler:
         if writing:
             await apply_decision(this, decision)
         return decision.look_again
+
+    async def _ignore(self, this: Pass, stored: Obj, why: str) -> None:
+        this.publish(())
+        if self._may_write(this.view, this.key.namespace) and not is_deleting(stored):
+            await this.applier.apply([ignored_status(stored, why, this.now)])
 
     def _may_write(self, view: View, namespace: str) -> bool:
         managing = self._settings.scope.mode is Mode.MANAGE

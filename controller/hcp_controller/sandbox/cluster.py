@@ -19,7 +19,8 @@ from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.processes import LOOPBACK, Workspace, free_port
 
 SERVICE_CIDR = "10.96.0.0/14"
-_CONTROLLERS = "deployment,replicaset,statefulset,garbagecollector,namespace,serviceaccount"
+_CONTROLLERS = "garbagecollector,namespace,serviceaccount"
+_WORKLOAD_CONTROLLERS = "deployment,replicaset,statefulset"
 _CONTROLLER_MANAGER = "system:kube-controller-manager"
 # HyperShift's installer makes these. Without them, admission refuses control-plane Pods.
 _PRIORITY_CLASSES = ("hypershift-api-critical", "hypershift-control-plane", "hypershift-etcd")
@@ -42,12 +43,15 @@ def bundled_crds() -> list[Path]:
 
 @contextlib.contextmanager
 def embedded_cluster(
-    binaries: Path, *, crds: Sequence[Path] | None = None, audit: bool = False
+    binaries: Path, *, crds: Sequence[Path] | None = None, audit: bool = False, workloads: bool = True
 ) -> Iterator["Cluster"]:
-    """Run a cluster for the length of the block. `crds` holds one CRD a file, and defaults to our own."""
+    """Run a cluster for the length of the block. `crds` holds one CRD a file, and defaults to our own.
+
+    Without `workloads`, nobody acts on a Deployment or StatefulSet, so its status is the caller's to write.
+    """
     with Workspace() as workspace:
         cluster = Cluster(workspace, binaries, audit=audit)
-        cluster.start(bundled_crds() if crds is None else crds)
+        cluster.start(bundled_crds() if crds is None else crds, workloads=workloads)
         yield cluster
 
 
@@ -74,12 +78,14 @@ class Cluster:
         )
         self.kubeconfig = self.kubeconfig_for("admin").rename(self.folder / "kubeconfig")
 
-    def start(self, crds: Sequence[Path]) -> None:
+    def start(self, crds: Sequence[Path], *, workloads: bool = True) -> None:
         self._start_etcd()
         self.start_api_server()
         self._install(crds)
         # Last, because the garbage collector looks for new kinds only every 30 seconds.
-        self._start_controller_manager()
+        self._start_controller_manager(
+            f"{_WORKLOAD_CONTROLLERS},{_CONTROLLERS}" if workloads else _CONTROLLERS
+        )
 
     def kubeconfig_for(
         self,
@@ -175,11 +181,11 @@ class Cluster:
             "--unsafe-no-fsync",
         )
 
-    def _start_controller_manager(self) -> None:
+    def _start_controller_manager(self, controllers: str) -> None:
         self._spawn(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig_for(_CONTROLLER_MANAGER)}",
-            f"--controllers={_CONTROLLERS}",
+            f"--controllers={controllers}",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",

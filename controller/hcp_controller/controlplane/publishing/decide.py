@@ -68,15 +68,19 @@ def _publish(snapshot: Snapshot, service: str) -> Iterator[Step]:
     if strategy is None:
         raise Unpublishable(f"spec.services has no entry for {service}")
     wanted = list(_PUBLISHERS[service](plane, switches, strategy))
+    routes = [route for route in prescribed_routes(plane, switches) if route.name in _ROUTES[service]]
+    if any(route.name == "kube-apiserver" and not route.host for route in routes):
+        # Making a ClusterIP of a Service in use would cut off the API server, with no Route to take over.
+        yield from _service_steps(
+            snapshot, [each for each in wanted if each.name not in snapshot.stored_services]
+        )
+        raise Unpublishable("a public APIServer that is published by Route needs route.hostname")
     # IBM Cloud's older clusters are still reached on their node ports.
     kept = plane.spec.platform.type == "IBMCloud" and strategy.type == "Route"
     yield from _service_steps(
         snapshot, [each for each in wanted if not (kept and _on_node_port(snapshot, each))]
     )
-    routes = [route for route in prescribed_routes(plane, switches) if route.name in _ROUTES[service]]
     for route in routes:
-        if route.name == "kube-apiserver" and not route.host:
-            raise Unpublishable("a public APIServer that is published by Route needs route.hostname")
         current = snapshot.stored_routes.get(route.name)
         manifest = route_manifest(
             plane.metadata.namespace, route, current, snapshot.settings.default_ingress_domain

@@ -4,7 +4,7 @@ from hcp_controller.api.controlplane import CONTROL_PLANE_LABEL
 from hcp_controller.api.kinds import ROUTE
 from hcp_controller.api.names import HYPERSHIFT, OURS, fnv
 from hcp_controller.controlplane.publishing.routes import PrescribedRoute
-from hcp_controller.controlplane.publishing.services import AWS_TYPE, BALANCER, PrescribedService
+from hcp_controller.controlplane.publishing.services import BALANCER, PrescribedService
 from hcp_controller.kube.diff import Exactly
 from hcp_controller.kube.kinds import SERVICE
 from hcp_controller.kube.objects import Obj, annotations_of, dig
@@ -19,7 +19,7 @@ _LONGEST_LABEL = 63
 
 def service_manifest(namespace: str, service: PrescribedService, current: Obj | None) -> Obj:
     ours = annotations_of(current).get(_OUR_ANNOTATIONS, "").split()
-    annotations: Obj = dict.fromkeys([*ours, *([] if service.type == BALANCER else [AWS_TYPE])])
+    annotations: Obj = dict.fromkeys([*ours, *service.unwanted_annotations])
     annotations |= {**service.annotations, _OUR_ANNOTATIONS: " ".join(sorted(service.annotations)) or None}
     port: Obj = {"protocol": "TCP", "port": service.port, "targetPort": service.target_port}
     if service.port_name:
@@ -29,8 +29,9 @@ def service_manifest(namespace: str, service: PrescribedService, current: Obj | 
         "type": service.type,
         "selector": Exactly(service.selector),
         "ports": [port],
-        "loadBalancerSourceRanges": list(service.source_ranges) or None,
     }
+    if service.source_ranges is not None or service.type != BALANCER:  # only a balancer may have any
+        spec["loadBalancerSourceRanges"] = list(service.source_ranges or ()) or None
     if service.dual_stack:
         spec["ipFamilyPolicy"] = "PreferDualStack"
     metadata = {"annotations": annotations, "labels": dict(service.selector) if service.labelled else {}}

@@ -10,10 +10,9 @@ from hcp_controller.controlplane.router.manifests import APP
 from hcp_controller.controlplane.switches import Switches
 
 BALANCER = "LoadBalancer"
-AWS_TYPE = "service.beta.kubernetes.io/aws-load-balancer-type"
 
 _AWS = "service.beta.kubernetes.io/aws-load-balancer-"
-_NLB = {AWS_TYPE: "nlb"}
+_NLB = {_AWS + "type": "nlb"}
 _AWS_INTERNAL = {_AWS + "internal": "true"}
 _CROSS_ZONE = {
     _AWS + "cross-zone-load-balancing-enabled": "true",
@@ -40,7 +39,8 @@ class PrescribedService:
     labelled: bool = False  # with its selector
     dual_stack: bool = False
     annotations: Mapping[str, str] = field(default_factory=dict)
-    source_ranges: tuple[str, ...] = ()
+    unwanted_annotations: tuple[str, ...] = ()  # taken off whoever set them
+    source_ranges: tuple[str, ...] | None = None  # None leaves a balancer's ranges to others
 
 
 def api_port(plane: HostedControlPlane) -> int:
@@ -71,9 +71,9 @@ def _dns(strategy: Strategy) -> dict[str, str]:
     return {"external-dns.alpha.kubernetes.io/hostname": hostname} if hostname else {}
 
 
-def _source_ranges(plane: HostedControlPlane, switches: Switches) -> tuple[str, ...]:
+def _source_ranges(plane: HostedControlPlane, switches: Switches) -> tuple[str, ...] | None:
     """On ARO shared ingress enforces them."""
-    return () if switches.topology.aro else plane.spec.networking.api_server.allowed_cidr_blocks
+    return None if switches.topology.aro else plane.spec.networking.api_server.allowed_cidr_blocks
 
 
 def api_services(
@@ -93,6 +93,7 @@ def api_services(
             node_port=strategy.node_port.port,
             labelled=True,
             dual_stack=not balanced or name != "kube-apiserverlb",
+            unwanted_annotations=tuple(_NLB),
         )
     if balanced and topology.public:
         cloud = (_NLB if plane.spec.platform.type == "AWS" else {}) | (
@@ -155,6 +156,7 @@ def oauth_services(
         node_port=strategy.node_port.port,
         dual_stack=True,
         annotations=_dns(strategy) | (_AZURE_INTERNAL if balanced and switches.topology.private else {}),
+        unwanted_annotations=tuple(_AZURE_INTERNAL) if balanced and not switches.topology.private else (),
     )
 
 
@@ -199,10 +201,12 @@ def router_services(plane: HostedControlPlane, switches: Switches) -> Iterator[P
             "GCP": {"networking.gke.io/load-balancer-type": "Internal"},
         }
         annotations = {} if unbalanced else cloud | internal[platform]
-        yield _router("private-router", "ClusterIP" if unbalanced else BALANCER, annotations, ())
+        yield _router("private-router", "ClusterIP" if unbalanced else BALANCER, annotations, None)
 
 
-def _router(name: str, type_: str, annotations: dict[str, str], ranges: tuple[str, ...]) -> PrescribedService:
+def _router(
+    name: str, type_: str, annotations: dict[str, str], ranges: tuple[str, ...] | None
+) -> PrescribedService:
     return PrescribedService(
         name,
         type_,
