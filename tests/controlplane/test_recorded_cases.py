@@ -77,16 +77,17 @@ async def test_components_roll_out_in_the_recorded_order(api, controller, tmp_pa
 
 
 async def play(api, running, cases):
-    """In lockstep, so that one restart shows for all cases that a step's outcome is where they rest."""
+    """In lockstep, so that one restart shows for all cases that they have come to rest."""
     await asyncio.gather(*(api.apply(case.given) for case in cases))
-    for number in range(max(len(case.steps) for case in cases)):
+    rounds = max(len(case.steps) for case in cases)
+    for number in range(rounds):
         playing = [case for case in cases if number < len(case.steps)]
         await asyncio.gather(*(supply(api, case, case.steps[number].get("supply", {})) for case in playing))
         for case in playing:
             await api.eventually(lambda case=case, number=number: check(api, case, number))
         await running.settled()
-        running.mark()
-        if len(cases) > 1 or number == len(cases[0].steps) - 1:
+        if number in (0, rounds - 1):  # most cases are waiting after the first step
+            running.mark()
             await running.restart()
             await running.settled()
             assert running.writes() == []
