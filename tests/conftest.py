@@ -43,6 +43,9 @@ from tests.support.api import Api
 from tests.support.controllers import Controllers
 from tests.support.paths import REAL_CRDS, ROOT
 
+# Tests start the controller many times, and each start would compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # HyperShift's set has no AWSMachine, so ours fills the gap.
 _AWS_MACHINES = ROOT / "manifests" / "crds" / "awsmachines.yaml"
 CRDS = [*REAL_CRDS, _AWS_MACHINES] if REAL_CRDS and os.environ.get("TEST_CRDS") != "own" else None

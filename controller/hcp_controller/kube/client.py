@@ -14,7 +14,6 @@ from typing import Any, Self
 
 import aiohttp
 import anyio
-from kubernetes_asyncio.client import ApiClient
 from pydantic_core import from_json
 
 from hcp_controller.kube.credentials import Credentials
@@ -27,6 +26,7 @@ from hcp_controller.kube.errors import (
     api_error,
 )
 from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.library import ApiClient
 from hcp_controller.kube.objects import Obj, dig
 
 FIELD_MANAGER = "hcp-controller"

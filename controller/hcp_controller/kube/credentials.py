@@ -13,10 +13,14 @@ from urllib.request import getproxies_environment
 import anyio
 import structlog
 import yaml
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config
 
 from hcp_controller.kube.errors import BadCredentials
+from hcp_controller.kube.library import (
+    ConfigException,
+    Configuration,
+    load_incluster_config,
+    load_kube_config,
+)
 
 log = structlog.get_logger()
 
