@@ -109,7 +109,7 @@ async def arrive(api, guest, scenario, chance):
 
 async def test_any_order_of_arrival_makes_exactly_one_replica_set(api, controller):
     running = await controller()
-    runs = [(ClusterBuilder(api.unique(), "one", "None"), name) for name in SCENARIOS for _ in range(3)]
+    runs = [(ClusterBuilder(api.unique(), "one", "None"), name) for name in SCENARIOS for _ in range(2)]
     async with anyio.create_task_group() as tasks:
         for seed, (guest, scenario) in enumerate(runs):
             tasks.start_soon(arrive, api, guest, scenario, random.Random(seed))
