@@ -80,7 +80,7 @@ def test_an_expired_certificate_is_accepted_with_a_warning_that_does_not_age():
     expiry = datetime(2020, 2, 3, tzinfo=UTC)
     old = der("old.example.test", not_after=expiry)
     bundle = parse_bundle("\n" + armour(old) + A)
-    expected = [f"line 2: certificate {hashlib.sha256(old).hexdigest()[:12]} expired on 2020-02-03"]
+    expected = [f"line 2: certificate {hashlib.sha256(old).hexdigest()[:16]} expired on 2020-02-03"]
     assert bundle.expiry == expiry
     assert bundle.warnings(expiry) == []
     assert bundle.warnings(NOW) == bundle.warnings(NOW.replace(year=2040)) == expected

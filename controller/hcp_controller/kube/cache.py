@@ -52,7 +52,7 @@ class Cache:
             self._fetching.pop((source, key)).set()
         if obj is not None:
             store.keep_body(obj)
-        return obj
+        return obj and (store.body(key) or obj)  # a write may have overtaken the read
 
     async def preload(self) -> None:
         for source, store in self.stores.items():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from hcp_controller.kube.apply import Applier
 from hcp_controller.kube.events import Event
@@ -40,3 +40,11 @@ class Reconciler(Protocol):
 
         An exception is retried with backoff.
         """
+
+
+@runtime_checkable
+class FleetAware(Protocol):
+    """A reconciler whose decision on one object depends on which others are still to be looked at."""
+
+    def queued(self, key: Key) -> None:
+        """Called as a change puts the key into the queue, before any pass can have seen that change."""

@@ -61,13 +61,13 @@ def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> Stat
         ca = Input.PROXY_TRUSTED_CA.value
         edited = ca in seen.target.inputs and seen.target.inputs[ca] != stored.target.inputs.get(ca)
         stale = (*seen.stale, ca) if edited else seen.stale
-        return seen.model_copy(update={"roll_now": stored.roll_now, "stale": stale})
+        return seen.but(roll_now=stored.roll_now, stale=stale)
     # Stock replaced only the template. The rest of our record holds, and knows of edits that stock missed.
     key = Input.MACHINE_TEMPLATE.value
     fingerprints = stored.target.inputs | {k: value for k, value in seen.target.inputs.items() if k == key}
-    target = stored.target.model_copy(update={"template": seen.target.template, "inputs": fingerprints})
+    target = stored.target.but(template=seen.target.template, inputs=fingerprints)
     stale = (*(k for k in stored.stale if k != key), *(k for k in seen.stale if k == key))
-    return stored.model_copy(update={"target": target, "rollout": seen.rollout, "stale": stale})
+    return stored.but(target=target, rollout=seen.rollout, stale=stale)
 
 
 def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:

@@ -126,14 +126,10 @@ def render_api_proxy(proxy: ApiProxy, image: str) -> Config:
         else (f"{address} scope host", f"{address} scope link src {host}")
     )
     files = [
-        ignition_file(_ADD_ADDRESS, 0o755, f"#!/bin/sh\nip addr replace {added}\nip route replace {route}\n"),
-        ignition_file(_REMOVE_ADDRESS, 0o755, f"#!/bin/sh\nip route del {route}\nip addr del {address}\n"),
-        *(
-            []
-            if proxy.via
-            else [ignition_file(f"{_CONFIG_FOLDER}/haproxy.cfg", 0o644, _haproxy_config(proxy))]
-        ),
-        ignition_file(_POD_PATH, 0o644, to_yaml(_pod(proxy, image))),
+        _file(_ADD_ADDRESS, 0o755, f"#!/bin/sh\nip addr replace {added}\nip route replace {route}\n"),
+        _file(_REMOVE_ADDRESS, 0o755, f"#!/bin/sh\nip route del {route}\nip addr del {address}\n"),
+        *([] if proxy.via else [_file(f"{_CONFIG_FOLDER}/haproxy.cfg", 0o644, _haproxy_config(proxy))]),
+        _file(_POD_PATH, 0o644, to_yaml(_pod(proxy, image))),
     ]
     unit = (
         "[Unit]\nDescription=Local address of the API server\n"
@@ -151,7 +147,7 @@ def render_api_proxy(proxy: ApiProxy, image: str) -> Config:
     )
 
 
-def ignition_file(path: str, mode: int, text: str) -> Obj:
+def _file(path: str, mode: int, text: str) -> Obj:
     source = "data:text/plain;charset=utf-8;base64," + base64.b64encode(text.encode()).decode()
     return {"path": path, "mode": mode, "overwrite": True, "contents": {"source": source}}
 

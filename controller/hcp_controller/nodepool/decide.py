@@ -6,35 +6,26 @@ written with a lock, which makes it the one moment at which a rollout is decided
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, merge_conditions
-from hcp_controller.kube.objects import Obj, dig, key_of
+from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.bundles import next_warning
+from hcp_controller.nodepool.handover import finalizers_for, label_steps
 from hcp_controller.nodepool.health import health_check_steps
 from hcp_controller.nodepool.inputs import Inputs, read_inputs
 from hcp_controller.nodepool.machines import machine_steps, pause_step, workload_steps
 from hcp_controller.nodepool.mirrors import mirror_steps
-from hcp_controller.nodepool.rollout import Progress, advance
+from hcp_controller.nodepool.progress import Decision, Progress
+from hcp_controller.nodepool.rollout import advance
 from hcp_controller.nodepool.secrets import can_boot, grace_steps, next_expiry, retirement_steps, secret_steps
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
 from hcp_controller.nodepool.status import TRANSIENT, pool_conditions
 from hcp_controller.nodepool.templates.wanted import template_chores, template_steps
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    inputs: Inputs
-    progress: Progress
-    steps: tuple[Step, ...]
-    chores: tuple[Step, ...] = ()  # after the steps; one that fails keeps no other from being done
-    conditions: tuple[Condition, ...] = ()
-    again: datetime | None = None
 
 
 def decide(snapshot: Snapshot, now: datetime) -> Decision:
@@ -43,7 +34,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     if snapshot.release is None or snapshot.proxy_release is None:
         # Rolling for one change now could mean rolling again for the release in a moment.
         steps = pause_step(pool, snapshot.owned.workload) if paused else workload_steps(snapshot, None)
-        return Decision(inputs, Progress(None), tuple(steps))
+        return Decision(None, tuple(steps))
     progress = advance(snapshot, inputs, now)
     conditions = tuple(pool_conditions(snapshot, inputs, progress, now))
     metadata = _metadata_step(snapshot, progress.state)
@@ -52,17 +43,25 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
         if paused
         else _work(snapshot, inputs, progress, metadata, now)
     )
-    times = (
-        pool.spec.pause_end if paused else None,
-        progress.wait.until if progress.wait else None,
-        next_expiry(snapshot, now),
-        next_warning(snapshot.bundles, now),
-    )
     status = status_step(snapshot.raw, conditions, now, _status_fields(snapshot, progress.state))
     chores = () if paused else tuple(_chores(snapshot, progress))
-    return Decision(
-        inputs, progress, (*work, status), chores, conditions, min(filter(None, times), default=None)
+    again = next_look(
+        snapshot, progress, now, next_expiry(snapshot, now), next_warning(snapshot.bundles, now)
     )
+    return Decision(progress, (*work, status), chores, conditions, again)
+
+
+def next_look(
+    snapshot: Snapshot, progress: Progress, now: datetime, *others: datetime | None
+) -> datetime | None:
+    """When the passing of time alone changes the decision."""
+    times = (
+        snapshot.pool.spec.pause_end,
+        progress.wait.until if progress.wait else None,
+        snapshot.settings.pacing.due(progress.state.rollout) if progress.state else None,
+        *others,
+    )
+    return min((moment for moment in times if moment and moment > now), default=None)
 
 
 def _work(
@@ -88,6 +87,11 @@ def _work(
 
 
 def _chores(snapshot: Snapshot, progress: Progress) -> Iterator[Step]:
+    current = snapshot.owned.secrets.values()
+    yield from label_steps(
+        (each for each in current if names.TOKEN_EXPIRY in annotations_of(each)),
+        handed_over=snapshot.handed_over,
+    )
     yield from mirror_steps(snapshot)
     yield from health_check_steps(snapshot, progress)
     yield from machine_steps(snapshot)
@@ -98,9 +102,7 @@ def _chores(snapshot: Snapshot, progress: Progress) -> Iterator[Step]:
 def _metadata_step(snapshot: Snapshot, state: State | None) -> Step:
     """All of the pool's metadata in one patch: each write to a NodePool is dear to the API server."""
     metadata, cluster = snapshot.pool.metadata, snapshot.cluster.metadata
-    wanted: Obj = {}
-    if names.FINALIZER not in metadata.finalizers:
-        wanted["finalizers"] = [*metadata.finalizers, names.FINALIZER]
+    wanted: Obj = {"finalizers": finalizers_for(metadata.finalizers, handed_over=snapshot.handed_over)}
     if not any(owner.get("uid") == cluster.uid for owner in metadata.owner_references):
         others = [owner for owner in metadata.owner_references if owner.get("kind") != HOSTED_CLUSTER.name]
         owner = HOSTED_CLUSTER.reference({"metadata": {"name": cluster.name, "uid": cluster.uid}})

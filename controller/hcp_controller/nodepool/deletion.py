@@ -7,6 +7,7 @@ from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.kinds import CONFIG_MAP, SECRET
 from hcp_controller.kube.objects import Obj
+from hcp_controller.nodepool.handover import OUR_FINALIZER
 from hcp_controller.nodepool.machines import pause_step, workload_kind
 from hcp_controller.nodepool.names import FINALIZER
 from hcp_controller.nodepool.snapshot import Owned
@@ -14,7 +15,8 @@ from hcp_controller.nodepool.sources import TEMPLATES
 
 
 def deletion_steps(raw: Obj, pool: NodePool, owned: Owned) -> Iterator[Step]:
-    if FINALIZER not in pool.metadata.finalizers:
+    finalizers = [each for each in pool.metadata.finalizers if each not in (FINALIZER, OUR_FINALIZER)]
+    if len(finalizers) == len(pool.metadata.finalizers):
         return
     if owned.workload:
         # Cluster API does nothing for a paused object, not even take it apart.
@@ -28,5 +30,4 @@ def deletion_steps(raw: Obj, pool: NodePool, owned: Owned) -> Iterator[Step]:
     if owned.machines:  # a provider may need the user data to delete them
         return
     yield from (Remove(SECRET, each) for each in owned.secrets.values())
-    finalizers = [finalizer for finalizer in pool.metadata.finalizers if finalizer != FINALIZER]
     yield Ensure(NODE_POOL, NODE_POOL.new(*pool.metadata.key, {"finalizers": finalizers}), raw, locked=True)

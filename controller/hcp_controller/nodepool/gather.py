@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from hcp_controller.api.base import explain
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.nodepool import NodePool
+from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS, SERVICES
 from hcp_controller.api.topology import Topology
 from hcp_controller.kube.objects import Obj, dig, key_of, labels_of, name_of, secret_value
@@ -17,8 +18,10 @@ from hcp_controller.nodepool.apiproxy import ApiProxy, plan_api_proxy, read_kube
 from hcp_controller.nodepool.bundles import gather_bundles
 from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.handover import is_handed_over
 from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map, read_user_config_map
-from hcp_controller.nodepool.names import GENERATED_CONFIG
+from hcp_controller.nodepool.names import GENERATED_CONFIG, marker_name
+from hcp_controller.nodepool.pacing.policy import read_policy
 from hcp_controller.nodepool.snapshot import (
     Owned,
     PoolSettings,
@@ -79,6 +82,9 @@ async def gather(
         copies=await gather_copies(view, cluster),
         owned=owned,
         spare_token=str(uuid.uuid4()),
+        policy=read_policy(pool.metadata.annotations, cluster.metadata.annotations),
+        handed_over=settings.scope.mode is Mode.MANAGE and is_handed_over(view, raw),
+        marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker_name(pool.metadata.name)),
     )
 
 

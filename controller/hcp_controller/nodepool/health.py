@@ -13,7 +13,7 @@ from hcp_controller.kube.duration import format_duration, parse_duration
 from hcp_controller.kube.objects import Obj, annotations_of, dig, name_of, secret_text
 from hcp_controller.nodepool.machines import selector_label
 from hcp_controller.nodepool.names import IGNITION_REACHED
-from hcp_controller.nodepool.rollout import Progress
+from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 
 _OVERRIDE = HYPERSHIFT + "machine-health-check-"

@@ -8,7 +8,7 @@ from typing import Any
 
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.objects import Obj, dig
-from hcp_controller.nodepool.templates.wanted import NAMED_TEMPLATE
+from hcp_controller.nodepool.names import NAMED_TEMPLATE
 
 Fields = dict[str, Any]  # a field maps to the fields within it, or to None for all of them
 

@@ -12,6 +12,7 @@ CANONICAL_IMAGES = HYPERSHIFT + "canonical-data-plane-images"
 HAPROXY_IMAGE = HYPERSHIFT + "haproxy-image"
 STATE = OURS + "state"
 ROLL_NOW = OURS + "roll-now"
+NAMED_TEMPLATE = OURS + "machine-template"
 
 # On a ConfigMap in which the node tuning operator has put a machine config for the pool.
 GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
@@ -23,6 +24,10 @@ MINTED = OURS + "minted"  # made by us, not adopted
 
 # On a MachineSet, for the in-place upgrader. It reports back in CURRENT_HASH.
 TARGET_HASH = HYPERSHIFT + "nodePoolTargetConfigVersion"
+
+
+def marker_name(pool: str) -> str:
+    return f"{pool}-trust-marker"
 
 
 def token_name(pool: str, hash_: str) -> str:

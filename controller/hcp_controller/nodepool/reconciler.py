@@ -1,86 +1,142 @@
-"""Gather, decide and apply, for one NodePool."""
+"""Settles what we may do for a NodePool, then gathers, decides and applies."""
 
 from datetime import datetime
+from functools import partial
 
-import structlog
-from pydantic import ValidationError
-
-from hcp_controller.api.base import explain
 from hcp_controller.api.kinds import NODE_POOL
-from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Mode
-from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import STANDING_BACK, Stock
+from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import Condition
 from hcp_controller.kube.errors import ApiError
 from hcp_controller.kube.events import Event
-from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting
+from hcp_controller.kube.objects import Key, Obj, annotations_of, is_deleting
 from hcp_controller.kube.reconciler import Pass
-from hcp_controller.nodepool.decide import Decision, decide, status_step
+from hcp_controller.kube.view import View
+from hcp_controller.nodepool import handover
+from hcp_controller.nodepool.assessment import (
+    Assessment,
+    assess,
+    cluster_of,
+    observe,
+    parse_pool,
+    policy_of,
+    take_snapshot,
+)
+from hcp_controller.nodepool.decide import status_step
 from hcp_controller.nodepool.deletion import deletion_steps
-from hcp_controller.nodepool.fingerprint import Input, Unusable
-from hcp_controller.nodepool.gather import gather, gather_owned, parse_cluster
-from hcp_controller.nodepool.inputs import describe
+from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.gather import gather_owned
 from hcp_controller.nodepool.names import STATE
+from hcp_controller.nodepool.pacing.ledger import Ledger, turn_topic
+from hcp_controller.nodepool.pacing.standing import standing_of, stored_standing
+from hcp_controller.nodepool.reporter import Reporter
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.state import State
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.telemetry.metrics import Metrics
 
-log = structlog.get_logger()
-
 
 class NodePoolReconciler:
     name = "nodepool"
     primary = NODE_POOLS
 
-    def __init__(self, settings: PoolSettings, catalog: Catalog, stock: Stock, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: PoolSettings, cache: Cache, catalog: Catalog, stock: Stock, metrics: Metrics
+    ) -> None:
         self._settings = settings
+        self._stores = View(cache)  # for reading outside a pass, which subscribes nobody
         self._catalog = catalog
         self._stock = stock
-        self._metrics = metrics
-        metrics.declare_rollout_reasons(input_.value for input_ in Input)
+        self._reporter = Reporter(metrics)
+        self._ledger = Ledger(settings.pacing.limit, cache.announce)
+        self._observed: dict[Key, State] = {}
+
+    def queued(self, key: Key) -> None:
+        raw = self._stores.get(NODE_POOLS, *key)
+        if raw is None:
+            return
+        if key in self._ledger:
+            self._ledger.wake(key, policy_of(self._stores, raw).wave)
+        elif self._mode_for(self._stores, raw) in (Mode.MANAGE, Mode.ASSIST):
+            self._ledger.enter(key, stored_standing(raw, policy_of(self._stores, raw)))
+
+    def _mode_for(self, view: View, raw: Obj) -> Mode | None:
+        """None for a pool of another shard."""
+        scope, cluster = self._settings.scope, cluster_of(view, raw)
+        # A deleted pool that has outlived its cluster is in no shard, so every shard cleans up after it.
+        if not scope.includes(cluster) and not (cluster is None and is_deleting(raw)):
+            return None
+        if scope.mode is Mode.MANAGE and self._stock.runs_node_pools(view):
+            return Mode.MANAGE if handover.is_handed_over(view, raw) else Mode.OBSERVE
+        if scope.mode is Mode.ASSIST and handover.was_handed_over(raw):
+            return None  # a controller in `manage` mode has it
+        return scope.mode
 
     async def reconcile(self, this: Pass) -> datetime | None:
-        raw, scope = this.view.get(NODE_POOLS, *this.key), self._settings.scope
-        if raw is None:
+        wakings = self._ledger.wakings(this.key)
+        raw = this.view.get(NODE_POOLS, *this.key)
+        mode = self._mode_for(this.view, raw) if raw else None
+        if raw is None or mode is None or is_deleting(raw):
+            self._leave(this)
+            if raw and (mode is Mode.MANAGE or (self._stands_back(mode) and handover.was_handed_over(raw))):
+                await self._delete(this, raw)
             return None
-        cluster_name = dig(raw, "spec", "clusterName", default="")
-        raw_cluster = this.view.get(HOSTED_CLUSTERS, this.key.namespace, cluster_name)
-        # A deleted pool that has outlived its cluster is in no shard, so every shard cleans up after it.
-        ours = scope.includes(raw_cluster) or (raw_cluster is None and is_deleting(raw))
-        standing_back = scope.mode is Mode.MANAGE and self._stock.runs_node_pools(this.view)
-        this.publish([STANDING_BACK.sample(1, NODE_POOL.name, *this.key)] if ours and standing_back else [])
-        if not ours or standing_back or scope.mode is not Mode.MANAGE:
+        snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+        if isinstance(snapshot, Unusable):
+            self._leave(this)
+            if mode is Mode.MANAGE:
+                condition = Condition("RolloutPending", True, snapshot.reason, snapshot.message)
+                await this.applier.apply([status_step(raw, [condition], this.now)])
             return None
-        try:
-            pool = NodePool.model_validate(raw)
-        except ValidationError as error:
-            return await self._refuse(this, raw, Unusable(f"cannot read the pool: {explain(error)}"))
-        if is_deleting(raw):
-            await this.applier.apply(deletion_steps(raw, pool, await gather_owned(this.view, pool)))
-            return None
-        if raw_cluster is None:
-            missing = Unusable(f"HostedCluster {cluster_name} does not exist", "HostedClusterNotFound")
-            return await self._refuse(this, raw, missing)
-        cluster = this.view.derive(HOSTED_CLUSTERS, raw_cluster, parse_cluster)
-        if isinstance(cluster, Unusable):
-            return await self._refuse(this, raw, cluster)
-        if is_deleting(raw_cluster):  # its inputs vanish one by one, and that must roll nothing
-            return None
-        snapshot = await gather(this.view, raw, pool, cluster, self._settings, self._catalog)
-        decision = decide(snapshot, this.now)
-        await self._apply(this, snapshot, decision)
-        return decision.again
+        if mode is Mode.OBSERVE:
+            return await self._observe(this, snapshot)
+        self._observed.pop(this.key, None)
+        this.view.follow(turn_topic(this.key))
+        # No await from here to the report: see Ledger.
+        assessment = assess(snapshot, mode, partial(self._ledger.turn, this.key), this.now)
+        if progress := assessment.decision.progress:
+            self._ledger.report(this.key, standing_of(assessment.snapshot, progress, this.now), wakings)
+            this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
+            self._reporter.lasting(this, assessment.snapshot, progress)
+        await self._apply(this, assessment)
+        return assessment.decision.again
+
+    def _stands_back(self, mode: Mode | None) -> bool:
+        return mode is Mode.OBSERVE and self._settings.scope.mode is Mode.MANAGE
+
+    def _leave(self, this: Pass) -> None:
+        self._ledger.report(this.key, None, 0)
+        self._reporter.forget(this.key)
+        self._observed.pop(this.key, None)
+        this.publish(())
 
     @staticmethod
-    async def _refuse(this: Pass, raw: Obj, problem: Unusable) -> datetime | None:
-        condition = Condition("RolloutPending", True, problem.reason, problem.message)
-        await this.applier.apply([status_step(raw, [condition], this.now)])
-        return None
+    async def _delete(this: Pass, raw: Obj) -> None:
+        if not isinstance(pool := parse_pool(raw), Unusable):
+            await this.applier.apply(deletion_steps(raw, pool, await gather_owned(this.view, pool)))
 
-    async def _apply(self, this: Pass, snapshot: Snapshot, decision: Decision) -> None:
+    async def _observe(self, this: Pass, snapshot: Snapshot) -> datetime | None:
+        self._ledger.report(this.key, None, 0)
+        assessment = observe(snapshot, self._observed.get(this.key), this.now)
+        samples = []
+        if progress := assessment.decision.progress:
+            samples = self._reporter.samples(this, assessment.snapshot, progress, acting=False)
+            if progress.state:
+                self._observed[this.key] = progress.state
+        standing_back = self._stands_back(Mode.OBSERVE)
+        this.publish(
+            [*samples, *([STANDING_BACK.sample(1, NODE_POOL.name, *this.key)] if standing_back else [])]
+        )
+        if standing_back and handover.is_labelled(snapshot.raw):
+            this.record(handover.label_ignored(snapshot.raw))
+        if standing_back and handover.was_handed_over(snapshot.raw):
+            await this.applier.apply(handover.hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
+        return assessment.decision.again
+
+    async def _apply(self, this: Pass, assessment: Assessment) -> None:
+        snapshot, decision = assessment.snapshot, assessment.decision
         try:
             await this.applier.apply(decision.steps)
             await this.applier.apply_each(decision.chores)
@@ -91,31 +147,8 @@ class NodePoolReconciler:
                 )
             raise
         finally:
-            written = this.applier.written(NODE_POOL, this.key)
-            if written and annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(STATE):
-                self._announce(this, snapshot, decision)
-
-    def _announce(self, this: Pass, snapshot: Snapshot, decision: Decision) -> None:
-        """Tell of what the state that was just stored has set in motion."""
-        progress, before = decision.progress, snapshot.state
-        if progress.state is None:
-            return
-        revision = progress.state.target.hash
-        if progress.started:
-            log.info("rollout started", reasons=list(progress.changed), revision=revision)
-            for reason in progress.changed:
-                self._metrics.rollout(reason)
-            message = f"Rolling to revision {revision} for a change of {describe(snapshot, progress.changed)}"
-            this.record(Event(NODE_POOL, snapshot.raw, "RolloutStarted", message))
-        elif progress.baseline:
-            log.info("baseline recorded", revision=revision, stale=list(progress.state.stale))
-        elif (
-            isinstance(before, State)
-            and before.rollout
-            and before.rollout.reasons
-            and not progress.state.rollout
-        ):
-            log.info("rollout finished", revision=revision)
-            this.record(
-                Event(NODE_POOL, snapshot.raw, "RolloutFinished", f"Every node runs revision {revision}")
-            )
+            written = this.applier.written(NODE_POOL, this.key) or snapshot.raw
+            if decision.progress and annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(
+                STATE
+            ):
+                self._reporter.stored(this, snapshot, decision.progress)

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from hcp_controller.kube.objects import secret_text
+from hcp_controller.kube.objects import annotations_of, secret_text
 from hcp_controller.nodepool.apiproxy import ApiProxy, render_api_proxy
 from hcp_controller.nodepool.bundles import bundle_certificates
 from hcp_controller.nodepool.fingerprint import Input, Unusable, fingerprint
 from hcp_controller.nodepool.inputs import Inputs
 from hcp_controller.nodepool.machineconfig import API_PROXY_NAME, pack, unpack
+from hcp_controller.nodepool.names import CURRENT_HASH
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import Revision, TemplateRef
 from hcp_controller.nodepool.templates.wanted import in_use_means_the_same, template_of
@@ -41,8 +42,12 @@ def next_revision(
         for key, value in fingerprints.items()
         if key not in (Input.VERSION, Input.MACHINE_TEMPLATE)
     }
-    config_hash = _hash([config, image], unlike=last and last.config_hash)
-    hash_ = _hash([config, image, fingerprints.get(Input.VERSION)], unlike=last and last.hash)
+    # The in-place upgrader takes a return to this hash for "done", whatever some nodes have got since.
+    upgraded_to = (
+        annotations_of(snapshot.owned.workload).get(CURRENT_HASH) if snapshot.pool.in_place else None
+    )
+    config_hash = _hash([config, image], unlike=(last and last.config_hash,))
+    hash_ = _hash([config, image, fingerprints.get(Input.VERSION)], unlike=(last and last.hash, upgraded_to))
     if last and image == last.proxy_image and set(changed) <= {Input.VERSION, Input.MACHINE_TEMPLATE}:
         config_hash = last.config_hash
         hash_ = hash_ if Input.VERSION in changed else last.hash
@@ -59,10 +64,10 @@ def next_revision(
     )
 
 
-def _hash(meaning: object, unlike: object) -> str:
+def _hash(meaning: object, unlike: Collection[object]) -> str:
     """A rollout that kept the name of its Secrets would never happen."""
     digest = fingerprint(meaning)
-    return digest[8:] if digest[:8] == unlike else digest[:8]
+    return digest[8:] if digest[:8] in unlike else digest[:8]
 
 
 def _template(

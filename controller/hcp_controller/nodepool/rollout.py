@@ -1,6 +1,6 @@
 """Decides whether a pool rolls. It does exactly when a usable input differs from the recorded one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from hcp_controller.nodepool import names
@@ -9,33 +9,16 @@ from hcp_controller.nodepool.bundles import bundle_certificates
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.inputs import Inputs, describe
 from hcp_controller.nodepool.machines import is_rolled_out
+from hcp_controller.nodepool.pacing.pace import Wait, note_change, pace
 from hcp_controller.nodepool.prerequisites import missing_prerequisite
+from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.revision import Payload, build_payload, next_revision
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now_value
 from hcp_controller.nodepool.state import Revision, Rollout, State
 
 # Only the pool's own spec can change these. The template is among them because it must not wait.
 _OWN_INPUTS = (Input.VERSION, Input.OS_STREAM, Input.MACHINE_TEMPLATE)
-
-
-@dataclass(frozen=True, slots=True)
-class Wait:
-    reason: str
-    message: str
-    until: datetime | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Progress:
-    state: State | None  # as it should be stored; None until the pool has a first revision
-    baseline: bool = False  # the state records a first sight, so it goes in before anything else
-    changed: tuple[str, ...] = ()  # the inputs that call for a rollout, begun in this pass or waiting
-    wait: Wait | None = None
-    payload: Payload | None = None  # if the target's token has to be made
-
-    @property
-    def started(self) -> bool:
-        return bool(self.changed) and self.wait is None
+PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 
 
 def advance(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
@@ -43,14 +26,18 @@ def advance(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
     if isinstance(stored, Unusable):
         state = adopt(snapshot, inputs, running, now) if running else None
         return Progress(state, wait=Wait(stored.reason, stored.message))
-    if running and (stored is None or was_moved_by_another(snapshot, stored)):
+    if running and stored and stored.assist:
+        progress = Progress(
+            adopt(replace(snapshot, state=None), inputs, running, now).with_bundles_of(stored), baseline=True
+        )
+    elif running and (stored is None or was_moved_by_another(snapshot, stored)):
         progress = Progress(adopt(snapshot, inputs, running, now), baseline=True)
-    elif stored is None or not (running or snapshot.token(stored.target.hash)):
+    elif stored is None or stored.assist or not (running or snapshot.token(stored.target.hash)):
         progress = _begin(snapshot, inputs, now)
     else:
         progress = _continue(snapshot, inputs, _with_baselines(snapshot, inputs, stored), now)
     if progress.state and progress.state.rollout and is_rolled_out(snapshot, progress.state.target):
-        progress = replace(progress, state=progress.state.model_copy(update={"rollout": None}))
+        progress = replace(progress, state=progress.state.but(rollout=None))
     return _with_token(snapshot, inputs, progress)
 
 
@@ -78,7 +65,7 @@ def _begin(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
         roll_now=roll_now_value(pool, snapshot.cluster),
     )
     if isinstance(snapshot.state, State) and snapshot.state.target == target and snapshot.state.rollout:
-        state = state.model_copy(update={"rollout": snapshot.state.rollout})  # a retry is no new start
+        state = state.but(rollout=snapshot.state.rollout)  # a retry is no new start
     return Progress(state, baseline=True)
 
 
@@ -93,11 +80,9 @@ def _with_baselines(snapshot: Snapshot, inputs: Inputs, state: State) -> State:
     }
     # No guard covers the proxy's CA, and it was broken when we came: nodes may have anything.
     unknown = (Input.PROXY_TRUSTED_CA.value,) if Input.PROXY_TRUSTED_CA in new else ()
-    target = target.model_copy(
-        update={"inputs": target.inputs | new, "certificates": target.certificates | certificates}
-    )
+    target = target.but(inputs=target.inputs | new, certificates=target.certificates | certificates)
     stale = (*state.stale, *doubts(snapshot, inputs, target.hash, new), *unknown)
-    return state.model_copy(update={"target": target, "stale": stale})
+    return state.but(target=target, stale=stale)
 
 
 def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -> Progress:
@@ -106,39 +91,62 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
     urgent = is_new_roll_now(roll_now, state.roll_now)
     canonical = _is_canonical(snapshot, inputs, last.release_version)
     changed = {input_ for input_, value in inputs.fingerprints.items() if last.inputs[input_] != value}
+    own = _own_edits(inputs, state, changed, canonical=canonical)
+    # Doubts never start a rollout unasked, but any rollout settles them.
+    doubted = {
+        input_ for input_ in state.stale if input_ in inputs.fingerprints and (urgent or changed or own)
+    }
+    reasons = tuple(input_.value for input_ in Input if input_ in changed | own | doubted)
+    target = next_revision(snapshot, inputs, last, reasons, canonical=canonical) if reasons else last
+    previous = (state.rollout and state.rollout.previous) or last
+    undone = reasons and (previous.inputs, previous.proxy_image) == (target.inputs, target.proxy_image)
+    if undone and not doubted and not snapshot.pool.in_place:
+        target = previous  # the machines not yet replaced can stay
+    selected = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
+    acted_on = state.but(
+        target=target,
+        selections=state.selections | selected,
+        stale=tuple(input_ for input_ in state.stale if input_ not in doubted),
+        canonical=canonical if inputs.proxy_image else state.canonical,
+        roll_now=roll_now,
+        pending=None,
+    )
+    if (target.hash, target.template) == (last.hash, last.template):
+        return Progress(acted_on)
+
+    # An edit of the spec that changed nothing must not pass for the cause of a later change.
+    waiting = state.but(selections=state.selections | {i: v for i, v in selected.items() if i not in own})
+    if not (own or urgent or snapshot.pool.spec.is_paused(now)):
+        pending = note_change(state.pending, target, now)
+        if wait := pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now):
+            return Progress(waiting.but(pending=pending), changed=reasons, wait=wait)
+    if wait := _obstacle(snapshot, inputs, target, last, reasons, now):
+        return Progress(waiting, changed=reasons, wait=wait)
+    # A pool keeps its slot until its nodes are done, whatever else is edited meanwhile.
+    shared = not own or bool(state.rollout and state.rollout.shared)
+    rollout = Rollout(
+        since=now, reasons=reasons, summary=describe(snapshot, reasons), shared=shared, previous=previous
+    )
+    payload = None if snapshot.token(target.hash) else build_payload(snapshot, inputs, target, last)
+    return Progress(
+        acted_on.but(rollout=rollout),
+        changed=reasons,
+        payload=payload if isinstance(payload, Payload) else None,
+    )
+
+
+def _own_edits(inputs: Inputs, state: State, changed: set[str], *, canonical: bool) -> set[str]:
+    """The changes that a user made to this one pool. They wait for no other pool."""
     own = {i for i in changed if i in _OWN_INPUTS or state.selections.get(i) != inputs.selections.get(i)}
     image = inputs.proxy_image
-    if canonical and not state.canonical and image and last.proxy_image not in ("", image.canonical):
+    if canonical and not state.canonical and image and state.target.proxy_image not in ("", image.canonical):
         own.add(Input.API_PROXY_IMAGE.value)  # somebody set the annotation, to have the image corrected
-    # Doubts never start a rollout unasked, but any rollout settles them.
-    doubted = {input_ for input_ in state.stale if input_ in inputs.fingerprints}
-    reasons = changed | own | (doubted if urgent or changed or own else set())
-    usable = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
-    acted_on = {
-        "selections": state.selections | usable,
-        "canonical": canonical if image else state.canonical,
-        "roll_now": roll_now,
-    }
-    if not reasons:
-        return Progress(state.model_copy(update=acted_on))
+    return own
 
-    ordered = tuple(input_.value for input_ in Input if input_ in reasons)
-    target = next_revision(snapshot, inputs, last, ordered, canonical=canonical)
-    previous = (state.rollout and state.rollout.previous) or last
-    if not doubted and (previous.inputs, previous.proxy_image) == (target.inputs, target.proxy_image):
-        target = previous  # undone half-way: the nodes not yet replaced can stay
-    if (target.hash, target.template) == (last.hash, last.template):  # the template in use is the wanted one
-        stale = tuple(input_ for input_ in state.stale if input_ not in doubted)
-        return Progress(state.model_copy(update=acted_on | {"target": target, "stale": stale}))
-    if wait := _obstacle(snapshot, inputs, target, last, ordered, now):
-        return Progress(state, changed=ordered, wait=wait)
-    rollout = Rollout(
-        since=now, reasons=ordered, summary=describe(snapshot, ordered), shared=not own, previous=previous
-    )
-    stale = tuple(input_ for input_ in state.stale if input_ not in doubted)
-    state = state.model_copy(update=acted_on | {"target": target, "rollout": rollout, "stale": stale})
-    payload = None if snapshot.token(target.hash) else build_payload(snapshot, inputs, target, last)
-    return Progress(state, changed=ordered, payload=payload if isinstance(payload, Payload) else None)
+
+def waiting_for_copy(snapshot: Snapshot, copy: str) -> Wait:
+    namespace = snapshot.pool.control_plane_namespace
+    return Wait("WaitingForCopy", f"waiting for the control plane's copy, {copy} in {namespace}, to catch up")
 
 
 def _obstacle(
@@ -151,16 +159,13 @@ def _obstacle(
 ) -> Wait | None:
     """What would keep new nodes from getting `target`. Not even roll-now skips these."""
     if snapshot.pool.spec.is_paused(now):
-        return Wait("ReconciliationPaused", "spec.pausedUntil is set")
+        return PAUSED
     if problem := missing_prerequisite(snapshot):
         return Wait(problem.reason, problem.message)
     copies = snapshot.copies
     behind = copies.behind_on_bundles(changed, last.certificates if last else None, target.certificates)
     if behind := behind or copies.behind_on_settings(changed, snapshot.cluster, snapshot.pull_secret):
-        namespace = snapshot.pool.control_plane_namespace
-        return Wait(
-            "WaitingForCopy", f"waiting for the control plane's copy, {behind} in {namespace}, to catch up"
-        )
+        return waiting_for_copy(snapshot, behind)
     if not snapshot.token(target.hash) and isinstance(
         payload := build_payload(snapshot, inputs, target, last), Unusable
     ):
@@ -174,8 +179,6 @@ def _with_token(snapshot: Snapshot, inputs: Inputs, progress: Progress) -> Progr
         return progress
     target = progress.state.target
     if not target.proxy_image and inputs.proxy_image:
-        target = target.model_copy(
-            update={"proxy_image": inputs.proxy_image.for_nodes(canonical=progress.state.canonical)}
-        )
+        target = target.but(proxy_image=inputs.proxy_image.for_nodes(canonical=progress.state.canonical))
     payload = build_payload(snapshot, inputs, target, target)
     return replace(progress, payload=payload) if isinstance(payload, Payload) else progress

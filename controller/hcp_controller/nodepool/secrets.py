@@ -16,6 +16,7 @@ from hcp_controller.kube.objects import Obj, annotations_of, format_time, parse_
 from hcp_controller.nodepool import copies, names
 from hcp_controller.nodepool.egress import node_proxy
 from hcp_controller.nodepool.fingerprint import Input, without_empties
+from hcp_controller.nodepool.handover import secret_label
 from hcp_controller.nodepool.prerequisites import ignition_problem
 from hcp_controller.nodepool.revision import Payload
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -89,7 +90,10 @@ def _last_guard(snapshot: Snapshot, key: str) -> str:
 
 def _ensure(snapshot: Snapshot, name: str, values: dict[str, str], annotations: Obj) -> Ensure:
     pool, current = snapshot.pool, snapshot.owned.secrets.get(name)
-    metadata = {"labels": {OWNED: "true"}, "annotations": {POOL: str(pool.metadata.key)} | annotations}
+    metadata = {
+        "labels": {OWNED: "true"} | secret_label(handed_over=snapshot.handed_over),
+        "annotations": {POOL: str(pool.metadata.key)} | annotations,
+    }
     fixed = {} if current else {"type": "Opaque", "immutable": False}
     return Ensure(
         SECRET,

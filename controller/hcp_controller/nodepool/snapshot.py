@@ -1,7 +1,7 @@
 """Everything that decides a pool's fate, frozen at one moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.nodepool import NodePool
@@ -14,6 +14,8 @@ from hcp_controller.nodepool.copies import Copies, PullSecret
 from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.machineconfig import Config
 from hcp_controller.nodepool.names import ROLL_NOW, token_name, user_data_name
+from hcp_controller.nodepool.pacing.pace import Pacing, Turn
+from hcp_controller.nodepool.pacing.policy import Policy
 from hcp_controller.nodepool.state import State
 from hcp_controller.nodepool.tuning import Tuning
 from hcp_controller.release.model import Release, ReleaseError
@@ -27,6 +29,7 @@ class PoolSettings:
     scope: Scope
     overrides: Overrides
     shared_ingress_image: str | None = None
+    pacing: Pacing = field(default_factory=Pacing)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,10 @@ class Snapshot:
     copies: Copies
     owned: Owned
     spare_token: str  # random, in case a token has to be made
+    policy: Policy = field(default_factory=Policy)
+    turn: Turn = field(default_factory=Turn)
+    handed_over: bool = False  # to `manage`, by its label
+    marker: Obj | None = None
 
     def token(self, hash_: str) -> Obj | None:
         return self.owned.secrets.get(token_name(self.pool.metadata.name, hash_))

@@ -5,13 +5,13 @@ not know are carried along, so that a downgrade loses nothing either.
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from hcp_controller.kube.objects import Obj, annotations_of
-from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.fingerprint import BUNDLES, Unusable
 from hcp_controller.nodepool.names import STATE
 
 
@@ -19,6 +19,9 @@ class Stored(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, frozen=True, extra="allow", hide_input_in_errors=True
     )
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
     def dump(self) -> str:
         return self.model_dump_json(by_alias=True, exclude_defaults=True)
@@ -51,6 +54,24 @@ class Rollout(Stored):
     previous: Revision | None = None  # what the nodes not yet replaced are running
 
 
+class Pending(Stored):
+    """A change that is waiting for its turn."""
+
+    digest: str  # of the inputs that the pool would roll to
+    since: datetime
+    certificates: dict[str, str] = {}
+    copied: bool = False  # in `assist`: we have seen the control plane's copies hold it
+
+
+class Assist(Stored):
+    """Present while stock runs the pool. The target then names stock's hash, and only the bundles."""
+
+    mark: str = ""  # what the marker holds
+    was_listed: bool = False  # the marker has been in `spec.config`
+    leaving: str = ""  # stock's hash when the last rollout began
+    awaited: bool = False  # that rollout is one that our marker asked for
+
+
 class State(Stored):
     version: Literal[1]
     target: Revision
@@ -61,6 +82,25 @@ class State(Stored):
     stale: tuple[str, ...] = ()  # inputs that may have changed before we first saw the pool
     canonical: bool = False  # the canonical-images annotation, when last acted on
     roll_now: str = ""  # the roll-now annotation, when last acted on
+    pending: Pending | None = None
+    assist: Assist | None = None
+
+    def with_bundles_of(self, earlier: "State") -> Self:
+        """For a new baseline after a change of mode: a CA that had yet to reach the nodes still has to."""
+        known = earlier.target
+        if earlier.assist and earlier.rollout and earlier.assist.leaving == self.target.hash:
+            known = earlier.rollout.previous or known  # stock never acted on the marker
+        elif known.hash != self.target.hash:
+            return self  # stock has rolled the pool since
+        bundles = {input_: value for input_, value in known.inputs.items() if input_ in BUNDLES}
+        others = {
+            input_: value for input_, value in self.target.certificates.items() if input_ not in bundles
+        }
+        target = self.target.but(
+            inputs=self.target.inputs | bundles, certificates=others | known.certificates
+        )
+        stale = (*(i for i in self.stale if i not in bundles), *(i for i in earlier.stale if i in bundles))
+        return self.but(target=target, stale=stale, roll_now=earlier.roll_now)
 
 
 def read_state(pool: Obj) -> State | Unusable | None:

@@ -12,8 +12,9 @@ from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.health import health_conditions
 from hcp_controller.nodepool.ignored import ignored_fields
 from hcp_controller.nodepool.inputs import Inputs, describe
+from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
 from hcp_controller.nodepool.prerequisites import arch_problem, ignition_problem, management_problem
-from hcp_controller.nodepool.rollout import Progress
+from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
 from hcp_controller.nodepool.templates import aws
@@ -23,7 +24,7 @@ from hcp_controller.release.model import ReleaseError
 from hcp_controller.trust.bundle import Bundle, BundleError
 
 # These are present only while they have something to say.
-TRANSIENT = ("IgnitionEndpointAvailable", "RolloutPending", "PossiblyStale")
+TRANSIENT = ("IgnitionEndpointAvailable", "RolloutPending", "RolloutStuck", "PossiblyStale")
 
 _IN_PLACE_FAILURE = HYPERSHIFT + "nodePoolUpgradeInProgressFalse"
 
@@ -50,6 +51,14 @@ def pool_conditions(
     if progress.wait:
         what = f"a change of {describe(snapshot, progress.changed)} is pending: " if progress.changed else ""
         yield Condition("RolloutPending", True, progress.wait.reason, what + progress.wait.message)
+    elif snapshot.policy.mistake:
+        yield Condition(
+            "RolloutPending", False, INVALID_ANNOTATION, f"the next will be held: {snapshot.policy.mistake}"
+        )
+    if progress.state and snapshot.settings.pacing.is_stuck(progress.state.rollout, now):
+        yield Condition(
+            "RolloutStuck", True, "DeadlineExceeded", "the rollout is stuck past --rollout-deadline"
+        )
     if progress.state and progress.state.stale:
         message = (
             f"{describe(snapshot, progress.state.stale)} may have changed before this controller "

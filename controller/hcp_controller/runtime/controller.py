@@ -14,7 +14,7 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import Conflict, KubeError
 from hcp_controller.kube.events import Event, LastingEvents
 from hcp_controller.kube.objects import Key
-from hcp_controller.kube.reconciler import Pass, Reconciler
+from hcp_controller.kube.reconciler import FleetAware, Pass, Reconciler
 from hcp_controller.kube.view import Readers, View
 from hcp_controller.telemetry.metrics import Metrics
 from hcp_queue import BACKLOG, ExponentialBackoff, MaxOf, ShutDown, TokenBucket, WorkQueue
@@ -47,6 +47,7 @@ class Controller:
         self._readers = Readers()
         self._lasting = LastingEvents()
         self._stopping = False
+        self._queued = reconciler.queued if isinstance(reconciler, FleetAware) else lambda key: None
         self._queue: WorkQueue[Key] = WorkQueue(
             rate_limiter=MaxOf(ExponentialBackoff(cap=_LONGEST_BACKOFF), TokenBucket()),
             observer=metrics.queue_observer(reconciler.name),
@@ -57,7 +58,7 @@ class Controller:
         unsubscribe = self._cache.subscribe(self._changed)
         try:
             for key in self._cache.stores[self._reconciler.primary]:
-                self._queue.add(key, priority=BACKLOG)
+                self._add(key, BACKLOG)
             async with anyio.create_task_group() as workers:
                 for _ in range(self._workers):
                     workers.start_soon(self._work, name=f"{self._reconciler.name} worker")
@@ -71,9 +72,13 @@ class Controller:
 
     def _changed(self, topic: Topic) -> None:
         if isinstance(topic, tuple) and len(topic) == 2 and topic[0] is self._reconciler.primary:
-            self._queue.add(topic[1])
-        for key in self._readers.of(topic):
-            self._queue.add(key)
+            self._add(topic[1])
+        for key in sorted(self._readers.of(topic)):
+            self._add(key)
+
+    def _add(self, key: Key, priority: int = 0) -> None:
+        self._queued(key)
+        self._queue.add(key, priority=priority)
 
     async def _work(self) -> None:
         while True:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -9,7 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from hcp_controller.api.scope import Mode, Scope
 from hcp_controller.controlplane.components.definition import Component, load_components
+from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.selector import Selector
+from hcp_controller.nodepool.pacing.pace import Pacing
+from hcp_controller.nodepool.snapshot import PoolSettings
 from hcp_controller.release.directory import read_index
 from hcp_controller.release.finder import ReleaseFinder
 from hcp_controller.release.model import ReleaseError
@@ -74,6 +78,7 @@ def _from_text(parse: Callable[[str], Any]) -> PlainValidator:
 
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_Duration = Annotated[timedelta, _from_text(parse_duration)]
 _DnsName = Annotated[str, AfterValidator(_dns_name)]
 
 
@@ -107,10 +112,27 @@ class ClusterOptions(BaseModel):
     shared_ingress_image: str | None = Field(
         None, description="Image of the nodes' API-server proxy under shared ingress."
     )
+    quiet_period: _Duration = _text_field(
+        "0s", "How long a shared input must stay unchanged before pools roll."
+    )
+    max_concurrent_rollouts: int = Field(
+        0, ge=0, description="Pools that may roll at once for shared inputs; 0 for no limit."
+    )
+    rollout_deadline: _Duration = _text_field(
+        "2h", "How long a rollout may take before it is reported as stuck; 0 for ever."
+    )
+
+    @property
+    def pacing(self) -> Pacing:
+        return Pacing(self.quiet_period, self.max_concurrent_rollouts, self.rollout_deadline)
 
     @property
     def release_finder(self) -> ReleaseFinder:
         return ReleaseFinder(self.release_dir, self.registry_overrides, self.registry_ca_file)
+
+
+class SurveyOptions(ClusterOptions):
+    mode: Mode | None = Field(None, description="The controller's mode. Without it: told from each pool.")
 
 
 class Options(ClusterOptions):
@@ -139,3 +161,7 @@ class Options(ClusterOptions):
     @property
     def scope(self) -> Scope:
         return Scope(self.mode, self.cluster_selector, self.managed_service)
+
+    @property
+    def pool_settings(self) -> PoolSettings:
+        return PoolSettings(self.scope, self.registry_overrides, self.shared_ingress_image, self.pacing)

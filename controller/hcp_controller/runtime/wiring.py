@@ -14,8 +14,8 @@ from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.reconciler import Reconciler
 from hcp_controller.kube.source import Source
 from hcp_controller.nodepool.bundle_reports import BundleReconciler
+from hcp_controller.nodepool.handover import BINDINGS, POLICIES
 from hcp_controller.nodepool.reconciler import NodePoolReconciler
-from hcp_controller.nodepool.snapshot import PoolSettings
 from hcp_controller.nodepool.sources import SOURCES as POOL_SOURCES
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.runtime.options import Options
@@ -23,8 +23,9 @@ from hcp_controller.telemetry.metrics import Metrics
 
 
 def sources_for(options: Options) -> list[Source]:
+    policies = (POLICIES, BINDINGS) if options.mode is Mode.MANAGE else ()
     components = (source_for(*each) for each in objects_of(options.components_dir))
-    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components)))
+    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components, *policies)))
 
 
 class Parts:
@@ -41,14 +42,13 @@ class Parts:
     def reconcilers(self, metrics: Metrics) -> Iterator[list[Reconciler]]:
         """The reconcilers for one term, and the watchers that run beside them."""
         options = self._options
-        pools = PoolSettings(options.scope, options.registry_overrides, options.shared_ingress_image)
         planes = controlplane.ControlPlaneSettings(
             options.scope, options.registry_overrides, options.default_ingress_domain, options.components_dir
         )
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
             yield [
-                NodePoolReconciler(pools, self._catalog, self._stock, metrics),
+                NodePoolReconciler(options.pool_settings, self._cache, self._catalog, self._stock, metrics),
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
             ]

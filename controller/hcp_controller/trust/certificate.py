@@ -40,7 +40,7 @@ class Certificate:
 
     @property
     def short_fingerprint(self) -> str:
-        return self.fingerprint[:12]
+        return self.fingerprint[:16]
 
 
 def read_certificate(der: bytes, line: int) -> Certificate:

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hcp_controller.api.names import OURS, POOL
+from hcp_controller.api.names import POOL
 from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.nodepool.fingerprint import Input, Unusable, fingerprint
+from hcp_controller.nodepool.names import NAMED_TEMPLATE
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import TEMPLATES
 from hcp_controller.nodepool.state import Revision, TemplateRef
 from hcp_controller.nodepool.templates import agent, aws, azure
 from hcp_controller.release.model import Release
-
-NAMED_TEMPLATE = OURS + "machine-template"
 
 
 class _Builder(NamedTuple):

@@ -1,0 +1,1 @@
+"""Rolls pools that stock HyperShift manages, through inputs that it honours."""

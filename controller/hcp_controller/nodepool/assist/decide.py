@@ -1,0 +1,74 @@
+"""What `assist` writes for one pool: its marker, the reference to it, our state, and two guards."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.kube.apply import Ensure, Step
+from hcp_controller.kube.kinds import SECRET
+from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, secret_data, secret_text
+from hcp_controller.nodepool import names
+from hcp_controller.nodepool.assist.marker import is_listed, marker_step
+from hcp_controller.nodepool.assist.rollout import advance
+from hcp_controller.nodepool.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
+from hcp_controller.nodepool.decide import next_look
+from hcp_controller.nodepool.fingerprint import Input
+from hcp_controller.nodepool.progress import Decision, Progress
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.state import State
+
+
+def decide(snapshot: Snapshot, now: datetime) -> Decision:
+    progress = advance(snapshot, now)
+    steps = tuple(_steps(snapshot, progress, progress.state)) if progress.state else ()
+    chores = () if snapshot.pool.spec.is_paused(now) else tuple(_guard_steps(snapshot, progress.state))
+    return Decision(progress, steps, chores, again=next_look(snapshot, progress, now))
+
+
+def _steps(snapshot: Snapshot, progress: Progress, state: State) -> Iterator[Step]:
+    """The write that makes stock roll never comes before the state that accounts for it."""
+    pool, mark = snapshot.pool.metadata, state.assist.mark if state.assist else ""
+    wanted = NODE_POOL.new(
+        *pool.key, {"annotations": {names.STATE: state.dump()}} if state != snapshot.state else {}
+    )
+    listed = is_listed(snapshot.pool)
+    if progress.started and not listed:
+        yield marker_step(snapshot, mark)  # a reference to nothing would stop stock
+        wanted["spec"] = {
+            "config": [
+                *dig(snapshot.raw, "spec", "config", default=[]),
+                {"name": names.marker_name(pool.name)},
+            ]
+        }
+    yield Ensure(NODE_POOL, wanted, snapshot.raw, locked=True)
+    if listed and mark:
+        yield marker_step(snapshot, mark)
+
+
+def live_tokens(snapshot: Snapshot) -> list[Obj]:
+    prefix = names.token_name(snapshot.pool.metadata.name, "")
+    return [
+        secret
+        for name, secret in snapshot.owned.secrets.items()
+        if name.startswith(prefix) and names.TOKEN_EXPIRY not in annotations_of(secret)
+    ]
+
+
+def _guard_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
+    """Stock writes these two when it makes a token, and never again."""
+    copies = snapshot.copies
+    original = snapshot.bundles.get(Input.ADDITIONAL_TRUST_BUNDLE)
+    rolling = state is not None and state.rollout is not None
+    copy_is_behind = (
+        rolling and original and copies.bundle and copies.bundle.certificates != original.certificates
+    )
+    for token in live_tokens(snapshot):
+        guards = {
+            BUNDLE_GUARD: copies.bundle and copies.bundle.guard,
+            PULL_SECRET_GUARD: copies.pull_secret and copies.pull_secret.guard,
+        }
+        # Stock's token for a renamed bundle is rightly ahead of the copy, and keeps the server waiting.
+        if copy_is_behind and original and secret_text(token, BUNDLE_GUARD) == original.guard:
+            del guards[BUNDLE_GUARD]
+        values = {key: value for key, value in guards.items() if isinstance(value, str) and value}
+        yield Ensure(SECRET, SECRET.new(*key_of(token), data=secret_data(values)), token)

@@ -1,0 +1,48 @@
+"""The ConfigMap `<pool>-trust-marker`. Stock rolls a pool when a ConfigMap in its `spec.config` changes."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.api.names import OWNED
+from hcp_controller.api.nodepool import NodePool
+from hcp_controller.kube.apply import Ensure
+from hcp_controller.kube.kinds import CONFIG_MAP
+from hcp_controller.kube.objects import format_time
+from hcp_controller.nodepool.machineconfig import KEY, Config, normalise
+from hcp_controller.nodepool.names import marker_name
+from hcp_controller.nodepool.snapshot import Snapshot
+
+
+def is_listed(pool: NodePool) -> bool:
+    return any(entry.name == marker_name(pool.metadata.name) for entry in pool.spec.config)
+
+
+def new_mark(fingerprints: Mapping[str, str], now: datetime) -> str:
+    """The time makes each mark differ from the last, even where the bundles have come full circle."""
+    parts = [f"{input_}={value}" for input_, value in sorted(fingerprints.items())]
+    return ";".join([*parts, f"at={format_time(now)}"])
+
+
+def marker_config(mark: str) -> Config:
+    """Stock hashes this document: any change to its shape would roll every pool that lists a marker."""
+    file = {
+        "path": "/etc/hcp-controller/trust-marker",
+        "mode": 0o644,
+        "overwrite": True,
+        "contents": {"source": f"data:,{mark}"},
+    }
+    ignition = {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}
+    return normalise(
+        {"kind": "MachineConfig", "metadata": {"name": "99-trust-marker"}, "spec": {"config": ignition}}
+    )
+
+
+def marker_step(snapshot: Snapshot, mark: str) -> Ensure:
+    pool = snapshot.pool.metadata
+    # Owned by the pool and not by us, so that uninstalling the controller leaves the pool working.
+    metadata = {"labels": {OWNED: "true"}, "ownerReferences": [NODE_POOL.reference(snapshot.raw)]}
+    wanted = CONFIG_MAP.new(
+        pool.namespace, marker_name(pool.name), metadata, data={KEY: marker_config(mark).text}
+    )
+    return Ensure(CONFIG_MAP, wanted, snapshot.marker)

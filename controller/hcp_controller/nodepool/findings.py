@@ -1,0 +1,84 @@
+"""What is amiss with a pool, or keeps it waiting. Every mode exports this; `observe` does nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from hcp_controller.api.names import fnv
+from hcp_controller.kube.objects import secret_text
+from hcp_controller.nodepool.apiproxy import running_pod
+from hcp_controller.nodepool.copies import BUNDLE_GUARD
+from hcp_controller.nodepool.fingerprint import BUNDLES
+from hcp_controller.nodepool.inputs import read_inputs
+from hcp_controller.nodepool.machineconfig import API_PROXY_NAME, unpack
+from hcp_controller.nodepool.progress import Progress
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.state import State
+from hcp_controller.telemetry.gauges import Gauge
+
+_POOL = ("namespace", "name")
+STALE = Gauge("hcp_nodepool_stale", "1 for a pool whose nodes predate an input, or may.", (*_POOL, "input"))
+TOKEN_REFUSED = Gauge(
+    "hcp_nodepool_token_refused",
+    "1 for a pool whose token the ignition server would refuse.",
+    (*_POOL, "guard"),
+)
+IMAGE_OVERRIDDEN = Gauge(
+    "hcp_nodepool_proxy_image_overridden",
+    "1 for a pool whose API-server proxy has an overridden image.",
+    _POOL,
+)
+PENDING = Gauge("hcp_nodepool_rollout_pending", "1 for a pool whose rollout is waiting.", (*_POOL, "reason"))
+ROLLING = Gauge("hcp_nodepool_rolling", "1 for a pool that is rolling.", _POOL)
+STUCK = Gauge("hcp_nodepool_rollout_stuck", "1 for a pool whose rollout is past its deadline.", _POOL)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    gauge: Gauge
+    detail: tuple[str, ...] = ()  # the values of its labels after the pool's
+
+
+def findings(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[Finding]:
+    if progress.wait:
+        yield Finding(PENDING, (progress.wait.reason,))
+    state = progress.state
+    if state is None:
+        return
+    behind = (input_ for input_ in progress.changed if progress.wait and input_ in BUNDLES)
+    yield from (Finding(STALE, (input_,)) for input_ in dict.fromkeys((*state.stale, *behind)))
+    yield from (Finding(TOKEN_REFUSED, (guard,)) for guard in refused_guards(snapshot, state))
+    if _has_overridden_image(snapshot, state):
+        yield Finding(IMAGE_OVERRIDDEN)
+    if state.rollout and state.rollout.reasons:
+        yield Finding(ROLLING)
+    if snapshot.settings.pacing.is_stuck(state.rollout, now):
+        yield Finding(STUCK)
+
+
+def refused_guards(snapshot: Snapshot, state: State) -> list[str]:
+    token, copies = snapshot.token(state.target.hash), snapshot.copies
+    expected = copies.guards(snapshot.bundles, snapshot.pull_secret)
+    if copies.bundle and not copies.bundle.guard and secret_text(token, BUNDLE_GUARD) != fnv(b""):
+        expected[BUNDLE_GUARD] = "an invalid copy matches nothing"
+    return [guard for guard, value in expected.items() if secret_text(token, guard) not in ("", value)]
+
+
+def _has_overridden_image(snapshot: Snapshot, state: State) -> bool:
+    image = state.target.proxy_image
+    if state.assist is None and state.canonical and not state.target.forward_proxy:
+        return False  # the usual case, decided without unpacking anything
+    if not image:
+        proxy = next(
+            (each for each in unpack(snapshot.token(state.target.hash)) or () if each.name == API_PROXY_NAME),
+            None,
+        )
+        image = running_pod(proxy)[0] if proxy else ""
+    wanted = read_inputs(snapshot).proxy_image
+    if not image or (wanted and image == wanted.canonical):
+        return False
+    # An override changes where an image comes from and keeps its digest; an upgrade does the reverse.
+    same_content = (
+        wanted is not None and "@" in image and image.partition("@")[2] == wanted.canonical.partition("@")[2]
+    )
+    return same_content or any(image.startswith(mirror) for _, mirror in snapshot.settings.overrides.pairs)

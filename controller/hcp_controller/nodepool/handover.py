@@ -1,0 +1,75 @@
+"""Single pools that `manage` runs while stock runs the rest.
+
+Stock has no switch for that. But its first step is to add its finalizer, and it gives up if it cannot.
+So an admission policy refuses its writes to whatever has our label, and we put our finalizer in the
+place of its own.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.api.names import OURS
+from hcp_controller.kube.apply import Ensure, Step
+from hcp_controller.kube.events import Event
+from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
+from hcp_controller.kube.objects import Obj, dig, key_of, labels_of
+from hcp_controller.kube.source import Source
+from hcp_controller.kube.view import View
+from hcp_controller.nodepool.names import FINALIZER
+
+MANAGED = OURS + "managed"
+OUR_FINALIZER = OURS + "finalizer"
+POLICY_NAME = "hcp-controller-managed-pools"
+
+POLICIES = Source(ADMISSION_POLICY, name=POLICY_NAME, optional=True)
+BINDINGS = Source(ADMISSION_POLICY_BINDING, name=POLICY_NAME, optional=True)
+
+
+def is_labelled(pool: Obj) -> bool:
+    return labels_of(pool).get(MANAGED) == "true"
+
+
+def is_handed_over(view: View, pool: Obj) -> bool:
+    """The label counts only while the policy is there to keep stock away."""
+    if not is_labelled(pool):
+        return False
+    policy, binding = view.get(POLICIES, "", POLICY_NAME), view.get(BINDINGS, "", POLICY_NAME)
+    denies = "Deny" in dig(binding, "spec", "validationActions", default=())
+    return policy is not None and denies and dig(binding, "spec", "policyName") == POLICY_NAME
+
+
+def label_ignored(pool: Obj) -> Event:
+    message = (
+        f"The label {MANAGED} does nothing: stock HyperShift is running, and the ValidatingAdmissionPolicy "
+        f"{POLICY_NAME}, which would keep it off this pool, is not installed and bound"
+    )
+    return Event(NODE_POOL, pool, "AdmissionPolicyMissing", message, warning=True, occurrence="")
+
+
+def finalizers_for(present: Iterable[str], *, handed_over: bool) -> list[str]:
+    wanted, other = (OUR_FINALIZER, FINALIZER) if handed_over else (FINALIZER, OUR_FINALIZER)
+    return list(dict.fromkeys(finalizer for finalizer in (*present, wanted) if finalizer != other))
+
+
+def secret_label(*, handed_over: bool) -> Obj:
+    """It keeps stock's janitor from expiring a Secret whose name stock would not have chosen."""
+    return {MANAGED: "true" if handed_over else None}
+
+
+def label_steps(secrets: Iterable[Obj], *, handed_over: bool) -> Iterator[Step]:
+    for secret in secrets:
+        if (MANAGED in labels_of(secret)) != handed_over:
+            yield Ensure(
+                SECRET, SECRET.new(*key_of(secret), {"labels": secret_label(handed_over=handed_over)}), secret
+            )
+
+
+def was_handed_over(pool: Obj) -> bool:
+    return OUR_FINALIZER in dig(pool, "metadata", "finalizers", default=())
+
+
+def hand_back_steps(pool: Obj, secrets: Iterable[Obj]) -> Iterator[Step]:
+    """Our finalizer goes last: while it is there, we know that there is more to undo."""
+    yield from label_steps(secrets, handed_over=False)
+    finalizers = finalizers_for(pool["metadata"]["finalizers"], handed_over=False)
+    yield Ensure(NODE_POOL, NODE_POOL.new(*key_of(pool), {"finalizers": finalizers}), pool, locked=True)

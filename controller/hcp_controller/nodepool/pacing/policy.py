@@ -1,0 +1,56 @@
+"""A pool's pacing annotations. Its own beat its HostedCluster's."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from hcp_controller.api.names import OURS
+from hcp_controller.nodepool.names import NAMED_TEMPLATE, ROLL_NOW, STATE
+from hcp_controller.nodepool.pacing.window import Window
+
+HOLD = OURS + "hold"
+WAVE = OURS + "wave"
+WINDOW = OURS + "window"
+DEFAULT_WAVE = 100
+
+_KNOWN = (HOLD, WAVE, WINDOW, ROLL_NOW, STATE, NAMED_TEMPLATE, OURS + "managed")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    hold: bool = False
+    wave: int = DEFAULT_WAVE
+    window: Window | None = None
+    # Whoever mistyped an annotation meant to restrain the pool, so a mistake holds it.
+    mistake: str = ""
+
+
+def read_policy(pool: Mapping[str, str], cluster: Mapping[str, str]) -> Policy:
+    """From the annotations of a NodePool and of its HostedCluster."""
+    merged = {**cluster, **pool}
+    return _parse(
+        tuple((key, value) for key, value in merged.items() if key.startswith(OURS) and key != STATE)
+    )
+
+
+@lru_cache(maxsize=256)
+def _parse(annotations: tuple[tuple[str, str], ...]) -> Policy:
+    values, mistakes = dict(annotations), []
+    for key in values:
+        if key not in _KNOWN:
+            similar = difflib.get_close_matches(key, _KNOWN, n=1, cutoff=0.8)
+            mistakes.append(f"{key} is unknown" + (f"; did you mean {similar[0]}?" if similar else ""))
+    hold = values.get(HOLD, "false")
+    if hold not in ("true", "false"):
+        mistakes.append(f'{HOLD} must be "true" or "false"')
+    wave = values.get(WAVE, str(DEFAULT_WAVE)).strip()
+    if not (wave.isascii() and wave.isdecimal() and len(wave) < 10):
+        mistakes.append(f"{WAVE} must be a whole number, 0 or more")
+        wave = str(DEFAULT_WAVE)
+    window = None
+    try:
+        window = Window.parse(values[WINDOW]) if WINDOW in values else None
+    except ValueError as error:
+        mistakes.append(f"{WINDOW}: {error}")
+    return Policy(hold == "true", int(wave), window, "; ".join(mistakes))
