@@ -12,6 +12,8 @@ from hcp_controller.cli.errors import CommandError
 COMMANDS = {
     "run": "Run the controller.",
     "demo": "Watch the controller work on an embedded API server.",
+    "status": "Show what each cluster is waiting for, and how far each trust bundle has come.",
+    "plan": "Show which pools would roll if a file were applied, and why.",
     "check-bundle": "Say whether a PEM file or ConfigMap manifest is usable, and give its fingerprint.",
 }
 

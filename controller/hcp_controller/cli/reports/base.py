@@ -1,0 +1,52 @@
+"""What the commands that look at a cluster share."""
+
+import argparse
+from collections.abc import Awaitable, Callable
+
+import anyio
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+from rich.console import Console
+from rich.table import Table
+
+from hcp_controller.cli.errors import CommandError
+from hcp_controller.kube.errors import KubeError
+from hcp_controller.runtime.errors import CannotRun
+from hcp_controller.telemetry import logs
+
+
+class Report(BaseModel):
+    """Scripts read these fields: add to them, but never rename or remove one."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True)
+
+    def json_text(self, indent: int | None = 2) -> str:
+        return self.model_dump_json(by_alias=True, indent=indent)
+
+
+def add_output_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", choices=("table", "json"), default="table", help="Default: table.")
+
+
+def console() -> Console:
+    """Names and messages come from the cluster, so brackets in them are not markup."""
+    terminal = Console().is_terminal
+    return Console(markup=False, highlight=False, emoji=False, width=None if terminal else 200)
+
+
+def table(*headings: str) -> Table:
+    result = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        result.add_column(heading, overflow="fold")
+    return result
+
+
+def run_against_cluster(work: Callable[[], Awaitable[int]]) -> int:
+    logs.configure("error", "console")
+    try:
+        return anyio.run(work)
+    except* (CannotRun, KubeError, CommandError) as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error if isinstance(error, CommandError) else CommandError(str(error)) from None
