@@ -13,7 +13,12 @@ from hcp_controller.sandbox.errors import SandboxError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--story", choices=STORIES, default="tour", help="what to show (default: tour)")
+    parser.add_argument(
+        "--story",
+        choices=STORIES,
+        default="tour",
+        help="tour (the default), or rotation: one CA across 30 pools",
+    )
     parser.add_argument(
         "--keep", action="store_true", help="stay up afterwards, and print the kubeconfig and metrics address"
     )

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE, ROUTE
 from hcp_controller.controlplane.components.decide import plan_components, remove_components
-from hcp_controller.controlplane.components.plan import ComponentPlan, is_stale
+from hcp_controller.controlplane.components.plan import ComponentPlan
 from hcp_controller.controlplane.endpoints import resolve_endpoints
+from hcp_controller.controlplane.gauges import samples_of
 from hcp_controller.controlplane.infrastructure import Infrastructure
 from hcp_controller.controlplane.publishing.admission import admission_steps
 from hcp_controller.controlplane.publishing.decide import Publication, publish_endpoints, publish_ignition
@@ -15,21 +16,7 @@ from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import name_of
-from hcp_controller.telemetry.gauges import Gauge, Sample
-
-MISSING_ROUTES = Gauge(
-    "hcp_router_missing_routes", "Routes that the spec calls for and the router cannot serve.", ("namespace",)
-)
-REPLICA_SETS = Gauge(
-    "hcp_router_replicasets",
-    "ReplicaSets of the router. Each one after the first was a restart.",
-    ("namespace",),
-)
-COMPONENT_STALE = Gauge(
-    "hcp_component_stale",
-    "1 if a ControlPlaneComponent's observedGeneration is not its HostedControlPlane's generation.",
-    ("namespace", "component"),
-)
+from hcp_controller.telemetry.gauges import Sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +34,12 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     plane = snapshot.plane
     if plane.metadata.deletion_timestamp:
         return Decision()  # whatever we made now, the garbage collector would have to remove again
-    namespace = plane.metadata.namespace
-    samples = [
-        COMPONENT_STALE.sample(is_stale(component, plane.metadata.generation), namespace, name)
-        for name, component in snapshot.components.items()
-    ]
     routing = decide_routing(snapshot) if snapshot.switches.router_used else None
-    if routing:
-        samples.append(MISSING_ROUTES.sample(len(routing.missing), namespace))
-        samples.append(REPLICA_SETS.sample(snapshot.router.replica_sets, namespace))
+    samples = tuple(samples_of(snapshot, routing.missing if routing else None))
     endpoints = resolve_endpoints(snapshot)
     infrastructure = Infrastructure(snapshot.stored, endpoints, snapshot.switches.oauth)
     if plane.spec.is_paused(now):
-        return Decision(infrastructure, samples=tuple(samples), look_again=plane.spec.pause_end)
+        return Decision(infrastructure, samples=samples, look_again=plane.spec.pause_end)
     published = publish_endpoints(snapshot)
     infrastructure = replace(infrastructure, problem=published.problem)
     ready = infrastructure.ready
@@ -91,5 +71,5 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
         ),
         components=tuple(plan_components(snapshot, router, ready=ready)),
         events=(warning,) if ignition.problem else (),
-        samples=tuple(samples),
+        samples=samples,
     )

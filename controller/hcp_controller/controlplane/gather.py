@@ -1,5 +1,6 @@
 """Reads the stores into a snapshot of one HostedControlPlane."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import structlog
@@ -14,6 +15,7 @@ from hcp_controller.controlplane.router.manifests import ROUTER
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings, RouterObjects, Snapshot
 from hcp_controller.controlplane.switches import Switches
 from hcp_controller.kube.errors import KubeError
+from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, name_of, secret_value
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
@@ -33,7 +35,10 @@ def in_scope(view: View, scope: Scope, namespace: str) -> bool:
 
 def resident(view: View, namespace: str) -> Obj | None:
     """The oldest HostedControlPlane of a namespace. A second one would fight it for the same names."""
-    planes = view.find(sources.CONTROL_PLANES, "namespace", namespace)
+    return oldest(view.find(sources.CONTROL_PLANES, "namespace", namespace))
+
+
+def oldest(planes: Iterable[Obj]) -> Obj | None:
     return min(
         planes, key=lambda plane: (plane["metadata"]["creationTimestamp"], name_of(plane)), default=None
     )
@@ -100,14 +105,19 @@ def _by_name(view: View, source: Source, namespace: str) -> dict[str, Obj]:
 
 
 def _models(view: View, source: Source, model: type[M], namespace: str) -> dict[str, M]:
+    return parse_each(source.kind, model, view.find(source, "namespace", namespace))
+
+
+def parse_each(kind: Kind, model: type[M], objects: Iterable[Obj]) -> dict[str, M]:
+    """By name, without the malformed."""
     models = {}
-    for obj in view.find(source, "namespace", namespace):
+    for obj in objects:
         try:
             models[name_of(obj)] = model.model_validate(obj)
         except ValidationError as error:
             log.warning(
                 "ignoring a malformed object",
-                kind=source.kind.name,
+                kind=kind.name,
                 object=name_of(obj),
                 error=explain(error),
             )

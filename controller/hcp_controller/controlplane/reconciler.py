@@ -1,4 +1,4 @@
-"""Reconciles HostedControlPlanes: gather, decide and, where they are ours to write, apply."""
+"""Reconciles HostedControlPlanes: gather, then decide and apply or, where stock runs them, observe."""
 
 from datetime import datetime
 
@@ -11,11 +11,14 @@ from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.stock import STANDING_BACK, Stock
 from hcp_controller.controlplane.apply import apply_decision
+from hcp_controller.controlplane.beside_stock import observe
 from hcp_controller.controlplane.decide import decide
+from hcp_controller.controlplane.findings import FindingLog
 from hcp_controller.controlplane.gather import gather, in_scope, resident
 from hcp_controller.controlplane.infrastructure import ignored_status
-from hcp_controller.controlplane.snapshot import ControlPlaneSettings
+from hcp_controller.controlplane.snapshot import ControlPlaneSettings, Snapshot
 from hcp_controller.controlplane.sources import CONTROL_PLANES, SOURCES
+from hcp_controller.kube.kinds import SERVICE
 from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
@@ -34,12 +37,14 @@ class ControlPlaneReconciler:
         self._settings = settings
         self._catalog = catalog
         self._stock = stock
+        self._findings = FindingLog()
 
     async def reconcile(self, this: Pass) -> datetime | None:
         view, namespace = this.view, this.key.namespace
         stored = view.get(CONTROL_PLANES, *this.key)
         if stored is None or not in_scope(view, self._settings.scope, namespace):
             this.publish(())
+            self._findings.forget(this.key)
             return None
         if stored is not resident(view, namespace):
             log.warning("ignoring a second HostedControlPlane in one namespace")
@@ -53,18 +58,33 @@ class ControlPlaneReconciler:
             return None
 
         catalog = self._catalog if self._may_write(view, namespace) else None
-        decision = decide(await gather(view, stored, plane, self._settings, catalog), this.now)
-        samples = list(decision.samples)
-        writing = self._may_write(view, namespace)  # stock may have come alive during the wait
-        if not writing and self._settings.scope.mode is Mode.MANAGE:
+        snapshot = await gather(view, stored, plane, self._settings, catalog)
+        if not self._may_write(view, namespace):  # stock may have come alive during the wait
+            return await self._observe(this, snapshot)
+        self._findings.forget(this.key)
+        decision = decide(snapshot, this.now)
+        this.publish(decision.samples)
+        await apply_decision(this, decision)
+        return decision.look_again
+
+    async def _observe(self, this: Pass, snapshot: Snapshot) -> datetime | None:
+        seen = observe(snapshot, this.now)
+        samples = list(seen.samples)
+        if self._settings.scope.mode is Mode.MANAGE:
             samples.append(STANDING_BACK.sample(1, HOSTED_CONTROL_PLANE.name, *this.key))
         this.publish(samples)
-        if writing:
-            await apply_decision(this, decision)
-        return decision.look_again
+        if snapshot.plane.metadata.deletion_timestamp:
+            self._findings.forget(this.key)
+        self._findings.update(this.key, seen.findings)
+        if seen.remedy:
+            await this.applier.apply([seen.remedy.step])
+            if this.applier.written(SERVICE, seen.remedy.step.key):
+                this.record(seen.remedy.event)
+        return seen.look_again
 
     async def _ignore(self, this: Pass, stored: Obj, why: str) -> None:
         this.publish(())
+        self._findings.forget(this.key)
         if self._may_write(this.view, this.key.namespace) and not is_deleting(stored):
             await this.applier.apply([ignored_status(stored, why, this.now)])
 

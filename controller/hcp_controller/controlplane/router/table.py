@@ -67,7 +67,7 @@ def build_table(
 ) -> Table:
     entries: dict[str, Entry] = {}  # by host
     left_out: dict[str, str] = {}
-    if vault and not _is_dns_name(vault):
+    if vault and not is_dns_name(vault):
         left_out[VAULT_BACKEND], vault = "keyVaultName is not a DNS name", ""
 
     def claim_order(name: str) -> tuple[bool, bool, str]:
@@ -103,7 +103,7 @@ def _entry(route: Route, services: Mapping[str, Service]) -> Entry:
     backend, fixed_port = BACKENDS[route.metadata.name]
     if not route.host:
         raise _Unrenderable("has no host")
-    if not _is_dns_name(route.host):
+    if not is_dns_name(route.host):
         raise _Unrenderable("its host is not a DNS name")
     port = fixed_port or route.spec.port.target_port
     if not isinstance(port, int):
@@ -126,5 +126,5 @@ def _address(services: Mapping[str, Service], name: str, port: int) -> str:
     return str(address)
 
 
-def _is_dns_name(host: str) -> bool:
+def is_dns_name(host: str) -> bool:
     return len(host) <= _LONGEST_DNS_NAME and bool(_DNS_NAME.fullmatch(host))

@@ -12,12 +12,13 @@ from hcp_controller.kube.errors import KubeError
 from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.demo.endpoints import CloudBalancer
+from hcp_controller.sandbox.demo.machines import RecordingClusterApi
 from hcp_controller.sandbox.demo.narrator import Narrator
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.demo.stories import Story
 from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.releases import write_releases
-from hcp_controller.sandbox.standins import ClusterApi, Copier, InPlaceUpgrader, Kubelet
+from hcp_controller.sandbox.standins import Copier, InPlaceUpgrader, Kubelet
 
 
 def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False) -> None:
@@ -49,7 +50,7 @@ async def _perform(
     keep: bool,
 ) -> None:
     async with Client.connect(cluster.kubeconfig) as client, anyio.create_task_group() as tasks:
-        machines = ClusterApi(client, story.rollout_seconds)
+        machines = RecordingClusterApi(client, story.rollout_seconds)
         upgrader = InPlaceUpgrader(client, story.rollout_seconds)
         for stand_in in (machines, upgrader, Copier(client), Kubelet(client), CloudBalancer(client)):
             await tasks.start(stand_in.run)
@@ -59,6 +60,8 @@ async def _perform(
         for scene in story.scenes:
             await scene(stage)
         narrator.heading(f"All {narrator.checks} checks passed, in {time.monotonic() - started:.0f} seconds.")
+        if story.see_also:
+            narrator.say(story.see_also)
         if keep:
             await _stay_up(story, cluster, stage)
         else:

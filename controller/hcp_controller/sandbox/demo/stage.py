@@ -11,8 +11,8 @@ from hcp_controller.kube.kinds import EVENT, Kind
 from hcp_controller.kube.objects import Key, Obj
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.controller import ControllerProcess
+from hcp_controller.sandbox.demo.machines import RecordingClusterApi
 from hcp_controller.sandbox.demo.narrator import Narrator
-from hcp_controller.sandbox.standins import ClusterApi
 from hcp_controller.sandbox.waiting import wait_until
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ T = TypeVar("T")
 class Stage:
     client: Client
     controller: ControllerProcess
-    machines: ClusterApi
+    machines: RecordingClusterApi
     narrator: Narrator
 
     async def apply(self, *objects: Obj) -> None:

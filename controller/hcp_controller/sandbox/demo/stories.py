@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from hcp_controller.sandbox.demo import endpoints, router, trust
+from hcp_controller.sandbox.demo import endpoints, rotation, router, trust
 from hcp_controller.sandbox.demo.stage import Stage
 
 
@@ -13,6 +13,7 @@ class Story:
     flags: Sequence[str] = ()  # for `hcp-controller run`
     rollout_seconds: float = 2  # long enough to catch a pool in the act
     to_try: Sequence[str] = ()  # kubectl arguments, suggested by --keep
+    see_also: str = ""
 
 
 def tour() -> Story:
@@ -31,7 +32,22 @@ def tour() -> Story:
             f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
             f"get events --namespace {trust.NAMESPACE}",
         ),
+        see_also='A second story rotates a CA across 30 pools: make demo ARGS="--story rotation"',
     )
 
 
-STORIES: dict[str, Callable[[], Story]] = {"tour": tour}
+def paced_rotation() -> Story:
+    scenes = rotation.RotationScenes()
+    return Story(
+        scenes=(scenes.fleet, scenes.preview, scenes.first_half, scenes.crash, scenes.verdict),
+        flags=rotation.FLAGS,
+        rollout_seconds=1,
+        to_try=(
+            f"get nodepools --namespace {trust.NAMESPACE}",
+            f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
+            f"get events --namespace {trust.NAMESPACE}",
+        ),
+    )
+
+
+STORIES: dict[str, Callable[[], Story]] = {"tour": tour, "rotation": paced_rotation}

@@ -1,0 +1,149 @@
+"""Scenes about a paced rotation: one CA, thirty pools, and a controller that is killed on the way."""
+
+import json
+import os
+import sys
+from collections import Counter
+
+import anyio
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.api.names import OURS
+from hcp_controller.kube.conditions import is_true
+from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.sandbox.certificates import new_ca
+from hcp_controller.sandbox.demo.stage import Stage
+from hcp_controller.sandbox.demo.trust import NAMESPACE, SHARED
+from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.objects import ClusterBuilder, annotated, bundle
+
+_LIMIT = 3
+# With a Lease, the successor of a killed controller would first sit out the rest of its term.
+_NO_LEASE = "--no-leader-elect"
+FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", _NO_LEASE)
+
+_CLUSTERS = [ClusterBuilder(NAMESPACE, name) for name in ("bank", "lab", "shop")]
+_POOLS = {f"{cluster.name}-{number}": cluster for cluster in _CLUSTERS for number in range(10)}
+_CANARY = "lab-7"  # not the first by name, so only its wave can put it first
+_SHOWN = 5  # lines from each end of a long output
+
+
+class RotationScenes:
+    def __init__(self) -> None:
+        old, new = (new_ca(name).pem for name in ("Corporate Root", "Corporate Root 2"))
+        self._before, self._after = bundle(NAMESPACE, SHARED, old), bundle(NAMESPACE, SHARED, old, new)
+
+    async def fleet(self, stage: Stage) -> None:
+        stage.narrator.scene(f"{len(_POOLS)} pools in three clusters trust one CA")
+        stage.narrator.say(f'The controller runs with {FLAGS[0]}. {_CANARY} has {OURS}wave: "0".')
+        await stage.apply(*_CLUSTERS[0].namespaces(), self._before)
+        for cluster in _CLUSTERS:
+            await stage.apply(*cluster.complete(trust_bundle=SHARED))
+        for name, cluster in _POOLS.items():
+            pool = cluster.node_pool(name)
+            await stage.apply(annotated(pool, {OURS + "wave": "0"}) if name == _CANARY else pool)
+        await _at_rest(stage)
+        stage.narrator.check(
+            "Every pool has its machines, and none has rolled.", found=stage.machines.starts, expected=[]
+        )
+
+    async def preview(self, stage: Stage) -> None:
+        stage.narrator.scene("Before adding the new root, ask what that would roll")
+        plan = await _show(stage, "plan", "-f", "-", stdin=json.dumps(self._after))
+        names = [rollout["name"] for rollout in plan["rollouts"]]
+        stage.narrator.check(
+            f"The plan names all {len(_POOLS)} pools, the canary first.",
+            found=(names[:1], sorted(names)),
+            expected=([_CANARY], sorted(_POOLS)),
+        )
+
+    async def first_half(self, stage: Stage) -> None:
+        stage.narrator.scene(f"The canary goes first, then {_LIMIT} pools at a time")
+        await stage.apply(self._after)
+        await _follow(stage, until=len(_POOLS) // 2)
+        starts = stage.machines.starts
+        stage.narrator.check(
+            f"{_CANARY} started first, and had finished before any other pool started.",
+            found=(starts[0].pool, [start.pool for start in starts if _CANARY in start.beside]),
+            expected=(_CANARY, []),
+        )
+
+    async def crash(self, stage: Stage) -> None:
+        narrator, machines = stage.narrator, stage.machines
+        await stage.controller.kill()
+        narrator.scene("The controller is killed half-way")
+        narrator.say(f"SIGKILL, after {len(machines.starts)} pools have started. A new process takes over.")
+        narrator.check("Some pools have yet to start.", found=len(machines.starts) < len(_POOLS))
+        await stage.controller.start()
+        await _follow(stage, until=len(_POOLS))
+        await _at_rest(stage)
+        narrator.check(
+            f"At most {_LIMIT} pools ever rolled at once.", found=machines.most_at_once, expected=_LIMIT
+        )
+        narrator.check(
+            "Each pool rolled exactly once.",
+            found=Counter(start.pool for start in machines.starts),
+            expected=Counter(_POOLS.keys()),
+        )
+
+    async def verdict(self, stage: Stage) -> None:
+        stage.narrator.scene("May the old CA go?")
+        status = await _show(stage, "status")
+        stage.narrator.check(
+            "Yes: every pool has the new bundle.",
+            found=[(each["name"], each["oldCAMayGo"]) for each in status["bundles"]],
+            expected=[(SHARED, True)],
+        )
+
+
+async def _follow(stage: Stage, until: int) -> None:
+    """Tell of the pools that start, a line for each round, until that many have."""
+    starts = stage.machines.starts
+    while (told := len(starts)) < until:
+        goal = min(told + _LIMIT, until) if told else 1
+
+        async def reached(goal: int = goal) -> bool:
+            return len(starts) >= goal
+
+        await stage.until("more pools to start rolling", reached)
+        names = ", ".join(start.pool for start in starts[told:])
+        stage.narrator.verbatim(f"{len(starts):2}/{len(_POOLS)} started: {names}")
+
+
+async def _at_rest(stage: Stage) -> None:
+    async def rested() -> bool:
+        await stage.controller.settled()
+        return all(
+            dig(pool, "status", "version")
+            and dig(pool, "status", "replicas") == pool["spec"]["replicas"]
+            and not is_true(pool, "UpdatingConfig")
+            for pool in await stage.client.list(NODE_POOL, NAMESPACE)
+        )
+
+    await stage.until("every pool to have up-to-date machines", rested)
+
+
+async def _show(stage: Stage, *command: str, stdin: str = "") -> Obj:
+    """Print a command's answer for people, and return its answer for scripts."""
+    stage.narrator.verbatim(f"$ hcp-controller {' '.join(command)}")
+    lines = (await _run(stage, command, stdin)).splitlines()
+    if len(lines) > 3 * _SHOWN:
+        lines[_SHOWN:-_SHOWN] = ["..."]
+    for line in lines:
+        stage.narrator.verbatim(line.rstrip())
+    answer: Obj = json.loads(await _run(stage, (*command, "-o", "json"), stdin))
+    return answer
+
+
+async def _run(stage: Stage, command: tuple[str, ...], stdin: str) -> str:
+    controller = stage.controller
+    flags = ["--kubeconfig", str(controller.kubeconfig), *(f for f in controller.flags if f != _NO_LEASE)]
+    # Settings and proxies in the user's shell are meant for another cluster.
+    env = {k: v for k, v in os.environ.items() if not k.startswith("HCP_") and "_PROXY" not in k.upper()}
+    done = await anyio.run_process(
+        [sys.executable, "-m", "hcp_controller", *command, *flags], input=stdin.encode(), env=env, check=False
+    )
+    if done.returncode:
+        said = (done.stderr or done.stdout).decode(errors="replace").strip()
+        raise SandboxError(f"hcp-controller {command[0]} failed: {said}")
+    return done.stdout.decode(errors="replace")
