@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from hcp_controller.kube.objects import annotations_of
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.adoption import adopt, doubts, running_hash, was_moved_by_another
 from hcp_controller.nodepool.bundles import bundle_certificates
@@ -10,14 +11,13 @@ from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.inputs import Inputs, describe
 from hcp_controller.nodepool.machines import is_rolled_out
 from hcp_controller.nodepool.pacing.pace import Wait, note_change, pace
+from hcp_controller.nodepool.pacing.policy import OWN_INPUTS
 from hcp_controller.nodepool.prerequisites import missing_prerequisite
 from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.revision import Payload, build_payload, next_revision
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now_value
-from hcp_controller.nodepool.state import Revision, Rollout, State
+from hcp_controller.nodepool.state import Pending, Revision, Rollout, State
 
-# Only the pool's own spec can change these. The template is among them because it must not wait.
-_OWN_INPUTS = (Input.VERSION, Input.OS_STREAM, Input.MACHINE_TEMPLATE)
 PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 
 
@@ -100,7 +100,7 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
     target = next_revision(snapshot, inputs, last, reasons, canonical=canonical) if reasons else last
     previous = (state.rollout and state.rollout.previous) or last
     undone = reasons and (previous.inputs, previous.proxy_image) == (target.inputs, target.proxy_image)
-    if undone and not doubted and not snapshot.pool.in_place:
+    if undone and not doubted and _can_return_to(snapshot, previous):
         target = previous  # the machines not yet replaced can stay
     selected = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
     acted_on = state.but(
@@ -116,12 +116,12 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
 
     # An edit of the spec that changed nothing must not pass for the cause of a later change.
     waiting = state.but(selections=state.selections | {i: v for i, v in selected.items() if i not in own})
-    if not (own or urgent or snapshot.pool.spec.is_paused(now)):
-        pending = note_change(state.pending, target, now)
-        if wait := pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now):
-            return Progress(waiting.but(pending=pending), changed=reasons, wait=wait)
+    pending = note_change(state.pending, target, now)
+    if not (own or urgent) and (wait := _paced(snapshot, pending, now)):
+        return Progress(waiting.but(pending=pending), changed=reasons, wait=wait)
     if wait := _obstacle(snapshot, inputs, target, last, reasons, now):
-        return Progress(waiting, changed=reasons, wait=wait)
+        # Most such waits last a moment, and are not worth a write unless an older note would mislead.
+        return Progress(waiting.but(pending=state.pending and pending), changed=reasons, wait=wait)
     # A pool keeps its slot until its nodes are done, whatever else is edited meanwhile.
     shared = not own or bool(state.rollout and state.rollout.shared)
     rollout = Rollout(
@@ -135,9 +135,22 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
     )
 
 
+def _can_return_to(snapshot: Snapshot, previous: Revision) -> bool:
+    """In place, only if the upgrader was never sent elsewhere: it would take the return for "done"."""
+    sent_to = annotations_of(snapshot.owned.workload).get(names.TARGET_HASH)
+    return not snapshot.pool.in_place or sent_to == previous.hash
+
+
+def _paced(snapshot: Snapshot, pending: Pending, now: datetime) -> Wait | None:
+    """A paused pool notes the change too, or nobody would be warned that it lacks a CA's successor."""
+    if snapshot.pool.spec.is_paused(now):
+        return PAUSED
+    return pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now)
+
+
 def _own_edits(inputs: Inputs, state: State, changed: set[str], *, canonical: bool) -> set[str]:
     """The changes that a user made to this one pool. They wait for no other pool."""
-    own = {i for i in changed if i in _OWN_INPUTS or state.selections.get(i) != inputs.selections.get(i)}
+    own = {i for i in changed if i in OWN_INPUTS or state.selections.get(i) != inputs.selections.get(i)}
     image = inputs.proxy_image
     if canonical and not state.canonical and image and state.target.proxy_image not in ("", image.canonical):
         own.add(Input.API_PROXY_IMAGE.value)  # somebody set the annotation, to have the image corrected

@@ -49,7 +49,8 @@ class Ledger:
         self._unseen: dict[Key, int] = {}  # pools woken since their last report, and how often
         self._slots: set[Key] = set()
         self._called: set[Key] = set()  # told of a free slot, and yet to report
-        self._open = _ByWave()
+        self._unfinished = _ByWave()
+        self._open = _ByWave()  # the unfinished and the unseen
         self._stuck = _ByWave()
         self._waiting = {WAITING_FOR_WAVE: _ByWave(), WAITING_FOR_SLOT: _ByWave()}
 
@@ -72,21 +73,26 @@ class Ledger:
 
     def turn(self, key: Key, wave: int) -> Turn:
         stuck = min((earlier for earlier in self._stuck if earlier < wave), default=None)
+        slot_free = not self._limit or key in self._slots or len(self._slots) < self._limit
+        # With no slot to give away, a canary that was merely woken must not rewrite the waiters' status.
+        ahead = self._open if slot_free else self._unfinished
         return Turn(
-            earlier_wave_open=any(earlier < wave and pools != {key} for earlier, pools in self._open.items()),
+            earlier_wave_open=any(earlier < wave and pools != {key} for earlier, pools in ahead.items()),
             stuck_earlier="" if stuck is None else str(min(self._stuck[stuck])),
-            slot_free=not self._limit or key in self._slots or len(self._slots) < self._limit,
+            slot_free=slot_free,
         )
 
     def report(self, key: Key, standing: Standing | None, wakings: int) -> None:
         """None for a pool that is gone, or is not ours to roll."""
         if standing is None or self._unseen.get(key) == wakings:
             self._unseen.pop(key, None)
+        elif key in self._unseen:  # woken during the pass, perhaps as a canary, so the pass's wave may be old
+            standing = replace(standing, wave=self._standings[key].wave)
         self._called.discard(key)
         was_stuck = key in self._standings and self._standings[key].stuck
         self._set(key, standing)
         if was_stuck != bool(standing and standing.stuck):  # those behind it have a new story to tell
-            self._call([key for pools in self._waiting[WAITING_FOR_WAVE].values() for key in pools])
+            self._call([key for group in self._waiting.values() for pools in group.values() for key in pools])
         self._call_next()
 
     def _call_next(self) -> None:
@@ -107,12 +113,13 @@ class Ledger:
 
     def _set(self, key: Key, standing: Standing | None) -> None:
         if old := self._standings.pop(key, None):
-            for group in (self._open, self._stuck, *self._waiting.values()):
+            for group in (self._unfinished, self._open, self._stuck, *self._waiting.values()):
                 group.put(old.wave, key, member=False)
             self._slots.discard(key)
         if standing is None:
             return
         self._standings[key] = standing
+        self._unfinished.put(standing.wave, key, member=standing.unfinished)
         self._open.put(standing.wave, key, member=standing.unfinished or key in self._unseen)
         self._stuck.put(standing.wave, key, member=standing.stuck and standing.unfinished)
         if standing.waits_for in self._waiting:

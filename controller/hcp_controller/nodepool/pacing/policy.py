@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hcp_controller.api.names import OURS
+from hcp_controller.nodepool.fingerprint import Input
 from hcp_controller.nodepool.names import NAMED_TEMPLATE, ROLL_NOW, STATE
 from hcp_controller.nodepool.pacing.window import Window
 
@@ -13,6 +14,8 @@ HOLD = OURS + "hold"
 WAVE = OURS + "wave"
 WINDOW = OURS + "window"
 DEFAULT_WAVE = 100
+# Only the pool's own spec can change these, so they are never paced. The template must not wait.
+OWN_INPUTS = (Input.VERSION, Input.OS_STREAM, Input.MACHINE_TEMPLATE)
 
 _KNOWN = (HOLD, WAVE, WINDOW, ROLL_NOW, STATE, NAMED_TEMPLATE, OURS + "managed")
 
@@ -29,9 +32,13 @@ class Policy:
 def read_policy(pool: Mapping[str, str], cluster: Mapping[str, str]) -> Policy:
     """From the annotations of a NodePool and of its HostedCluster."""
     merged = {**cluster, **pool}
-    return _parse(
-        tuple((key, value) for key, value in merged.items() if key.startswith(OURS) and key != STATE)
-    )
+    return _parse(tuple((key, value) for key, value in merged.items() if key != STATE and _meant_for_us(key)))
+
+
+@lru_cache(maxsize=1024)
+def _meant_for_us(key: str) -> bool:
+    """A slip in the prefix, as in `hcp-controler/hold`, would otherwise restrain nothing and say nothing."""
+    return key.startswith(OURS) or bool(difflib.get_close_matches(key, (HOLD, WAVE, WINDOW), cutoff=0.9))
 
 
 @lru_cache(maxsize=256)

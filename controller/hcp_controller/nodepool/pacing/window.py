@@ -46,7 +46,9 @@ class Window:
         return opening if opening > now else None
 
     def _opening_after(self, moment: datetime) -> datetime:
-        return next(CronSim(self.cron, moment.astimezone(self.zone))).astimezone(UTC)
+        openings = (each.astimezone(UTC) for each in CronSim(self.cron, moment.astimezone(self.zone)))
+        # In the hour that repeats when the clocks go back, cronsim offers an opening that has passed.
+        return next(opening for opening in openings if opening > moment)
 
 
 def _zone(name: str) -> tzinfo:
