@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
 from hcp_controller.cli.reports.base import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.reports.overlay import KINDS, placed
+from hcp_controller.cli.reports.overlay import is_relevant, placed
 from hcp_controller.cli.reports.preview import Plan, preview
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.documents import DocumentError, load_objects
@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     options = read_options(SurveyOptions, args)
     objects = [obj for path in args.filename for obj in _read(path)]
-    manifests = [placed(obj, args.namespace) for obj in objects if str(obj.get("kind")) in KINDS]
-    skipped = sorted({str(obj.get("kind")) for obj in objects} - KINDS.keys())
+    manifests = [placed(obj, args.namespace) for obj in objects if is_relevant(obj)]
+    skipped = sorted({obj["kind"] for obj in objects if not is_relevant(obj)})
     if not objects:
         raise UsageError("the input holds no manifest")
 
@@ -83,8 +83,15 @@ def _print(plan: Plan) -> None:
     for label, style, texts in (("warning", "yellow", plan.warnings), ("error", "red", plan.errors)):
         for text in texts:
             out.print(f"{label}: {text}", style=style, soft_wrap=True)
+    out.print(_verdict(plan), style="bold", soft_wrap=True)
+
+
+def _verdict(plan: Plan) -> str:
+    if plan.errors:
+        return f"The check failed with {_count(len(plan.errors), 'error')}."
     pools = f"{_count(len(plan.rollouts), 'pool')} with {_count(plan.nodes, 'node')}"
-    out.print(f"{pools} would roll." if plan.rollouts else "No pool would roll.", style="bold")
+    held = f" {_count(len(plan.held), 'pool')} would be held." if plan.held else ""
+    return f"{pools if plan.rollouts else 'No pool'} would roll.{held}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,6 +1,8 @@
 """`hcp-controller status`: what each cluster is waiting for, and how far each bundle has come."""
 
 import argparse
+import sys
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 import anyio
@@ -9,13 +11,15 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 
 from hcp_controller.cli.reports.base import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.reports.fleet import SOURCES, BundleStatus, FleetStatus, fleet_status
+from hcp_controller.cli.reports.fleet import SOURCES, FleetStatus, fleet_status
+from hcp_controller.cli.reports.rotation import ONE_CERTIFICATE, BundleStatus
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.objects import Key
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import Survey, survey
 
 _REFRESH_SECONDS = 1.0
+_NO_CONTACT = "No contact with the API server; still trying."
 
 
 def _cluster(text: str) -> Key:
@@ -57,21 +61,30 @@ def run(args: argparse.Namespace) -> int:
     return run_against_cluster(work)
 
 
+async def _changes(fleet: Survey, only: Key | None) -> AsyncIterator[FleetStatus | None]:
+    """None while the server is out of reach: an old "may go" must not pass for the present one."""
+    shown: list[FleetStatus | None] = []
+    while True:
+        status = await fleet_status(fleet, only, datetime.now(UTC)) if await fleet.in_contact() else None
+        if shown != [status]:
+            shown = [status]
+            yield status
+        await anyio.sleep(_REFRESH_SECONDS)
+
+
 async def _watch(fleet: Survey, args: argparse.Namespace) -> None:
-    out, last = console(), None
-    redraw = out.is_terminal and args.output == "table"
-    with Live(console=out, auto_refresh=False, redirect_stdout=False) as live:
-        while True:
-            status = await fleet_status(fleet, args.cluster, datetime.now(UTC))
-            if status != last:
-                last, picture = status, _render(status, every_pool=args.cluster is not None)
-                if redraw:
-                    live.update(picture, refresh=True)
-                elif args.output == "json":
-                    print(status.json_text(indent=None), flush=True)
-                else:
-                    out.print(picture, "")
-            await anyio.sleep(_REFRESH_SECONDS)
+    out, every_pool = console(), args.cluster is not None
+    if out.is_terminal and args.output == "table":
+        with Live(console=out, auto_refresh=False) as live:
+            async for status in _changes(fleet, args.cluster):
+                live.update(_render(status, every_pool=every_pool) if status else _NO_CONTACT, refresh=True)
+    async for status in _changes(fleet, args.cluster):
+        if status is None:
+            print(_NO_CONTACT, file=sys.stderr)
+        elif args.output == "json":
+            print(status.json_text(indent=None), flush=True)
+        else:
+            out.print(_render(status, every_pool=every_pool), "")
 
 
 def _render(status: FleetStatus, *, every_pool: bool) -> RenderableType:
@@ -104,13 +117,7 @@ def _progress(bundle: BundleStatus) -> list[RenderableType]:
     versions = ", ".join(
         f"{each.pools} on {'current' if each.current else each.fingerprint[:8]}" for each in bundle.versions
     )
-    verdict = (
-        "may go"
-        if bundle.old_ca_may_go
-        else "must stay: the bundle is invalid"
-        if bundle.error
-        else "must stay"
-    )
+    verdict = {"": "may go", ONE_CERTIFICATE: "none"}.get(bundle.why_not, f"must stay: {bundle.why_not}")
     return [
         ProgressBar(total=total or 1, completed=done if total else 1, width=20),
         f"{done}/{total}",

@@ -11,6 +11,7 @@ from hcp_controller.api.stock import STOCK_SOURCES, Stock
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials
+from hcp_controller.kube.errors import ApiError, KubeError
 from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
@@ -21,8 +22,11 @@ from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.state import State
 from hcp_controller.release.catalog import Catalog
+from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.watching import Watches
+
+_PATIENCE = 10.0  # for one request; a person is waiting
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,9 @@ class Survey:
                 ]
             await anyio.sleep(0.1)
 
+    async def in_contact(self) -> bool:
+        return await _unreachable(self.client) is None
+
     def mode_of(self, snapshot: Snapshot) -> Mode:
         """Whose rules apply: `manage`, or stock's with or without `assist`."""
         if snapshot.handed_over:
@@ -77,6 +84,17 @@ class Survey:
         return Mode.ASSIST if assisted or self.stock.runs_node_pools(self.view) else Mode.MANAGE
 
 
+async def _unreachable(client: Client) -> str | None:
+    try:
+        with anyio.fail_after(_PATIENCE):
+            await client.request("GET", "/version")
+    except TimeoutError:
+        return f"the API server did not answer within {_PATIENCE:.0f} seconds"
+    except KubeError as error:  # a refusal is an answer, and filling the stores explains it better
+        return None if isinstance(error, ApiError) else str(error)
+    return None
+
+
 @asynccontextmanager
 async def survey(
     options: SurveyOptions, sources: Iterable[Source], *, follow: bool = False
@@ -84,12 +102,15 @@ async def survey(
     """With `follow` the stores stay current; without it nothing is watched."""
     credentials = await Credentials.load(options.kubeconfig, options.context)
     async with Client(credentials, may_write=lambda: False) as client, anyio.create_task_group() as tasks:
+        if problem := await _unreachable(client):
+            raise CannotRun(problem)
         cache = Cache(client, dict.fromkeys((*STOCK_SOURCES, *sources)))
         stock, watches = Stock(cache, warn=False), Watches(client, cache)
         await watches.fill()
         await cache.preload()
         if follow:
             watches.follow(tasks)
+            await watches.confirm()
             tasks.start_soon(stock.run)
         yield Survey(
             options, client, cache, Catalog(options.release_finder.fetch, tasks, cache.announce), stock

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
-from hcp_controller.cli.errors import UsageError
+from hcp_controller.cli.errors import CommandError, UsageError
 from hcp_controller.kube.diff import without_nulls
 from hcp_controller.kube.kinds import CONFIG_MAP, Kind
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of
@@ -18,6 +18,17 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NEWEST = 1 << 62  # ahead of any version that a server has given out
 # A saved copy of a pool holds these as they were. What counts is what the controller knows now.
 _RECORDS = (names.STATE, names.CURRENT_HASH, names.CURRENT_CONFIG_HASH, names.CURRENT_TEMPLATE)
+
+
+def is_relevant(manifest: Obj) -> bool:
+    """Whether it is of one of `KINDS`. Karpenter, for one, has a NodePool of its own."""
+    name, version = manifest.get("kind"), manifest.get("apiVersion")
+    if not isinstance(name, str) or not name:
+        raise UsageError("a document has no kind, so it is no Kubernetes manifest")
+    if meant := next((each for each in KINDS if each != name and each.lower() == name.lower()), None):
+        raise UsageError(f"there is no kind {name}; did you mean {meant}?")
+    group = str(version).rpartition("/")[0]
+    return name in KINDS and (not group or group == KINDS[name].api_version.rpartition("/")[0])
 
 
 def placed(manifest: Obj, namespace: str | None) -> Obj:
@@ -56,7 +67,7 @@ async def overlay(survey: Survey, manifests: Iterable[Obj]) -> None:
 def _apply(kind: Kind, live: Obj, manifest: Obj) -> Obj:
     # The output of `kubectl get` is the whole object, so what it lacks has been taken out.
     whole = any(field in manifest["metadata"] for field in ("uid", "resourceVersion"))
-    before = live if whole else json.loads(annotations_of(live).get(_LAST_APPLIED, "{}"))
+    before = live if whole else _last_applied(live)
     metadata = live["metadata"] | {
         field: _merge(*(dig(obj, "metadata", field, default={}) for obj in (live, before, manifest)))
         for field in ("labels", "annotations")
@@ -70,6 +81,16 @@ def _apply(kind: Kind, live: Obj, manifest: Obj) -> Obj:
     else:
         fields = {"spec": _merge(*(obj.get("spec") or {} for obj in (live, before, manifest)))}
     return live | fields | {"metadata": metadata}
+
+
+def _last_applied(live: Obj) -> Obj:
+    try:
+        found = json.loads(annotations_of(live).get(_LAST_APPLIED) or "{}")
+    except ValueError:
+        found = None
+    if not isinstance(found, dict):
+        raise CommandError(f"{key_of(live)}: {_LAST_APPLIED} is damaged, so kubectl apply would fail")
+    return found
 
 
 def _merge(live: Any, before: Any, wanted: Any) -> Any:

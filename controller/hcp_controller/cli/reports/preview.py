@@ -1,30 +1,31 @@
-"""Which pools would roll if some manifests were applied: the controller's own decision, before and after."""
+"""Which pools would roll if some manifests were applied, in which order, and what cannot be foreseen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from hcp_controller.api.cluster import HostedCluster
-from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.cli.reports.base import Report
+from hcp_controller.cli.reports.forecast import Forecast, forecast, has_revision
 from hcp_controller.cli.reports.overlay import overlay
 from hcp_controller.kube.objects import Key, Obj, dig, key_of
-from hcp_controller.nodepool.assessment import assess
-from hcp_controller.nodepool.bundles import bundle_certificates, gather_bundles
-from hcp_controller.nodepool.copies import Copies
+from hcp_controller.nodepool.assessment import cluster_of
+from hcp_controller.nodepool.bundles import NamedBundle, bundle_certificates, gather_bundles, summarise
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs import read_inputs
-from hcp_controller.nodepool.pacing.pace import Turn
-from hcp_controller.nodepool.progress import Progress
+from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
+from hcp_controller.nodepool.pacing.standing import standing_of
 from hcp_controller.nodepool.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.release.model import ReleaseError
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import KEY, BundleError, read_config_map
 
-# Waits that end by themselves. Any other needs somebody to act, so the pool would not roll.
-_PASSING = ("QuietPeriod", "OutsideWindow", "WaitingForWave")
+# Other operators turn these into machine configs, which do not exist until the edit is applied.
+_INDIRECT_IN_CLUSTER = ("sshKey", "imageContentSources")
+_INDIRECT_IN_POOL = ("tuningConfig",)
 
 
 class PlannedRollout(Report):
@@ -46,117 +47,174 @@ class Plan(Report):
     errors: list[str]
 
 
+class _Remarks(dict[str, list[str]]):
+    """The pools that each remark is about, so that a fleet with one fault gets one line."""
+
+    def add(self, pool: Key, texts: Iterable[str]) -> None:
+        for text in dict.fromkeys(texts):
+            self.setdefault(text, []).append(f"NodePool {pool}")
+
+    def lines(self) -> list[str]:
+        return [f"{summarise(pools)}: {text}" for text, pools in self.items()]
+
+
 async def preview(survey: Survey, manifests: list[Obj], now: datetime) -> Plan:
-    pools = survey.pools()
-    before = dict(zip(map(key_of, pools), await survey.snapshots(pools), strict=True))
-    known_errors = await _bundle_errors(survey)
+    before, old_bundles = await _pools(survey), await _named_bundles(survey)
     await overlay(survey, manifests)
-    in_file = {key_of(manifest) for manifest in manifests if manifest["kind"] == "ConfigMap"}
-    errors = [
-        text
-        for key, text in (await _bundle_errors(survey)).items()
-        if key in in_file or key not in known_errors
-    ]
-    errors += _unnamed_bundle_errors(manifests)
-    rollouts: list[PlannedRollout] = []
-    held: list[PlannedRollout] = []
-    warnings = []
+    bundle_errors, bundle_warnings = _judge_bundles(manifests, old_bundles, await _named_bundles(survey))
+    forecasts, anyway, errors, warnings = [], [], _Remarks(), _Remarks()
+    for key, (new, new_cluster) in (await _pools(survey)).items():
+        old, old_cluster = before.get(key, (None, None))
+        if isinstance(new, Unusable):
+            (warnings if new == old else errors).add(key, [new.message])
+        elif isinstance(old, Snapshot) and has_revision(old):
+            indirect = _edited(old_cluster, new_cluster, _INDIRECT_IN_CLUSTER)
+            indirect += _edited(old.raw, new.raw, _INDIRECT_IN_POOL)
+            found = forecast(old, new, survey.mode_of(old), now)
+            errors.add(key, _errors(old, new, found, indirect))
+            warnings.add(key, _warnings(old, new, found, indirect))
+            forecasts.append(found)
+            anyway.append(forecast(old, old, survey.mode_of(old), now))
+        elif isinstance(old, Unusable):
+            warnings.add(key, [f"may roll, since this no longer applies: {old.message}"])
+    affected = _affected(list(filter(None, anyway)), list(filter(None, forecasts)), now)
+    rollouts = [_planned(each) for each in affected if not each.is_held]
+    return Plan(
+        rollouts=rollouts,
+        held=[_planned(each) for each in affected if each.is_held],
+        nodes=sum(each.nodes for each in rollouts),
+        warnings=bundle_warnings + warnings.lines(),
+        errors=bundle_errors + errors.lines(),
+    )
+
+
+async def _pools(survey: Survey) -> dict[Key, tuple[Snapshot | Unusable, Obj | None]]:
+    """Each pool's snapshot, and its HostedCluster with the fields that our model leaves out."""
     pools = survey.pools()
-    for key, after in zip(map(key_of, pools), await survey.snapshots(pools), strict=True):
-        old = before.get(key)
-        errors += (f"NodePool {key}: {text}" for text in sorted(set(_problems(after)) - set(_problems(old))))
-        if isinstance(old, Snapshot) and isinstance(after, Snapshot):
-            planned, passing, risky = _compare(old, after, survey.mode_of(old), now)
-            if planned:
-                (rollouts if passing else held).append(planned)
-            warnings += risky
-    rollouts.sort(key=lambda each: (-1 if each.wave is None else each.wave, each.namespace, each.name))
-    nodes = sum(each.nodes for each in rollouts)
-    return Plan(rollouts=rollouts, held=held, nodes=nodes, warnings=_unique(warnings), errors=_unique(errors))
+    return {
+        key_of(pool): (snapshot, cluster_of(survey.view, pool))
+        for pool, snapshot in zip(pools, await survey.snapshots(pools), strict=True)
+    }
 
 
-def _unique(texts: list[str]) -> list[str]:
-    return list(dict.fromkeys(texts))
-
-
-async def _bundle_errors(survey: Survey) -> dict[Key, str]:
-    errors = {}
+async def _named_bundles(survey: Survey) -> dict[Key, NamedBundle]:
+    found = {}
     for raw in survey.all(HOSTED_CLUSTERS):
         if survey.scope.includes(raw) and isinstance(cluster := parse_cluster(raw), HostedCluster):
             for named in (await gather_bundles(survey.view, cluster)).values():
-                if isinstance(named.verdict, BundleError):
-                    errors[Key(cluster.metadata.namespace, named.name)] = str(named.verdict)
-    return errors
+                found[Key(cluster.metadata.namespace, named.name)] = named
+    return found
 
 
-def _unnamed_bundle_errors(manifests: list[Obj]) -> Iterator[str]:
-    """A bundle that no cluster names yet is best refused before one does."""
-    for manifest in manifests:
-        if any(KEY in dig(manifest, field, default={}) for field in ("data", "binaryData")):
-            verdict = read_config_map(manifest, *key_of(manifest))
-            yield from [str(verdict)] if isinstance(verdict, BundleError) else []
+def _judge_bundles(
+    manifests: list[Obj], before: dict[Key, NamedBundle], after: dict[Key, NamedBundle]
+) -> tuple[list[str], list[str]]:
+    """Errors and warnings. A bundle that was broken already fails only the file that holds it."""
+    errors, warnings = [], []
+    in_file = {key_of(manifest): manifest for manifest in manifests if manifest["kind"] == "ConfigMap"}
+    for key, named in after.items():
+        if isinstance(named.verdict, BundleError):
+            (errors if key in in_file or key not in before else warnings).append(str(named.verdict))
+    for key, manifest in in_file.items():
+        if key not in after and any(KEY in (manifest.get(field) or {}) for field in ("data", "binaryData")):
+            warnings.append(f"no HostedCluster names ConfigMap {key} as a trust bundle")
+            if isinstance(verdict := read_config_map(manifest, *key), BundleError):
+                errors.append(str(verdict))
+    return errors, warnings
 
 
-def _problems(snapshot: Snapshot | Unusable | None) -> list[str]:
-    if isinstance(snapshot, Unusable):
-        return [snapshot.message]
-    if snapshot is None or not (snapshot.owned.secrets or snapshot.owned.workload):
-        return []  # a pool without nodes may well be waiting for its control plane
-    return [
-        problem.message for input_, problem in read_inputs(snapshot).unusable.items() if input_ not in BUNDLES
-    ]
+def _edited(old: Obj | None, new: Obj | None, fields: tuple[str, ...]) -> list[str]:
+    return [name for name in fields if (dig(old, "spec", name) or None) != (dig(new, "spec", name) or None)]
 
 
-def _decide(snapshot: Snapshot, mode: Mode, now: datetime, turn: Turn) -> Progress:
-    """As it will be once the control plane's copies have caught up."""
-    decision = assess(replace(snapshot, copies=Copies()), mode, lambda wave: turn, now).decision
-    return decision.progress or Progress(None)
+def _unread_release(snapshot: Snapshot) -> str:
+    failures = (each for each in (snapshot.release, snapshot.proxy_release) if isinstance(each, ReleaseError))
+    return next((f"cannot read its release (try --release-dir): {each}" for each in failures), "")
 
 
-def _compare(
-    before: Snapshot, after: Snapshot, mode: Mode, now: datetime
-) -> tuple[PlannedRollout | None, bool, list[str]]:
-    """The rollout if there is one, whether it would start unaided, and warnings."""
-    # With an earlier wave open, a paced rollout waits and any other starts, which tells the two apart.
-    turn = Turn(earlier_wave_open=True)
-    old = _decide(before, mode, now, turn)
-    state = old.state if old.baseline else before.state
-    if old.state is None or isinstance(state, Unusable) or state is None or not before.owned.secrets:
-        return None, False, []
-    new = _decide(replace(after, state=state), mode, now, turn)
-    was, will_be = read_inputs(before).fingerprints, read_inputs(after).fingerprints
-    edited = [input_ for input_, value in will_be.items() if was.get(input_, value) != value]
-    by_stock = _rolled_by_stock(before, after, edited) if mode is Mode.ASSIST else []
-    if not by_stock and (
-        not new.changed or not (edited or (new.changed, new.wait) != (old.changed, old.wait))
-    ):
-        return None, False, []
-    wait = None if by_stock and not after.pool.spec.is_paused(now) else new.wait
-    certificates = bundle_certificates(after.bundles, state.target.certificates)
-    workload, scaled = after.owned.workload, after.pool.spec.auto_scaling is not None
-    planned = PlannedRollout(
-        namespace=after.pool.metadata.namespace,
-        name=after.pool.metadata.name,
-        cluster=after.cluster.metadata.name,
-        nodes=dig(workload, "spec", "replicas", default=0) if scaled else after.pool.spec.replicas,
-        reasons=[input_.value for input_ in Input if input_ in (*by_stock, *new.changed)],
-        wave=after.policy.wave if wait else None,
-        waits_for=wait.message if wait and wait.reason != "WaitingForWave" else "",
-        certificates=difference(state.target.certificates, certificates),
+def _errors(old: Snapshot, new: Snapshot, found: Forecast | None, indirect: list[str]) -> Iterator[str]:
+    if unread := _unread_release(old) or _unread_release(new):
+        # The controller may well be able to read what we cannot, and then decide otherwise.
+        starved = found and found.reasons and found.wait and found.wait.reason == "WaitingForInputs"
+        if starved or (old.pool.spec, old.cluster.spec) != (new.pool.spec, new.cluster.spec):
+            yield f"cannot tell what would roll: {unread}"
+            return
+    known = read_inputs(old).unusable
+    for input_, problem in read_inputs(new).unusable.items():
+        still_to_come = input_ is Input.MACHINE_CONFIG and "imageContentSources" in indirect
+        if input_ not in BUNDLES and problem != known.get(input_) and not still_to_come:
+            yield problem.message
+
+
+def _warnings(old: Snapshot, new: Snapshot, found: Forecast | None, indirect: list[str]) -> Iterator[str]:
+    if unread := _unread_release(new):
+        yield unread
+    if new.policy.mistake:
+        yield new.policy.mistake
+    unknown_platform = read_inputs(new).template is None and new.pool.has_machines
+    for field in indirect + (_edited(old.raw, new.raw, ("platform",)) if unknown_platform else []):
+        yield f"may roll for the change of spec.{field}, which another operator acts on"
+    if isinstance(old.state, Unusable):
+        yield old.state.message
+    if found and found.reasons:
+        yield from (message for _, message in risks(found.state, _certificates(found)))
+        if old.state is None and found.progress.changed:
+            yield (
+                "no controller has recorded a baseline yet; start one before you apply this "
+                "(--mode assist beside stock HyperShift), or new certificates will reach no existing node"
+            )
+
+
+def _affected(without: list[Forecast], with_edit: list[Forecast], now: datetime) -> list[Forecast]:
+    """In order, and without the rollouts that are pending anyway and that the edit leaves as they are."""
+    pending = {
+        key_of(each.snapshot.raw): (each.reasons, each.wait) for each in _behind_obstacles(without, now)
+    }
+    affected = (
+        each
+        for each in _behind_obstacles(with_edit, now)
+        if each.reasons
+        and (each.edited or (each.reasons, each.wait) != pending.get(key_of(each.snapshot.raw)))
     )
-    cluster = after.cluster.metadata.key
-    warnings = [f"HostedCluster {cluster}, {message}" for _, message in risks(state, certificates)]
-    passing = not after.pool.spec.is_paused(now) and (wait is None or wait.reason in _PASSING)
-    return planned, passing, warnings
+    return sorted(affected, key=_order)
 
 
-def _rolled_by_stock(before: Snapshot, after: Snapshot, edited: list[str]) -> list[str]:
-    """Stock rolls at once for every input but the bundles, and for those when their name changes."""
-    names = (
-        {input_: named.name for input_, named in snapshot.bundles.items()} for snapshot in (before, after)
+def _behind_obstacles(forecasts: list[Forecast], now: datetime) -> Iterator[Forecast]:
+    """A wave does not start while an earlier one has a pool that is held or stuck."""
+    standings = [(each, standing_of(each.snapshot, each.progress, now)) for each in forecasts]
+    obstacles = [each for each, it in standings if it.unfinished and (it.stuck or each.is_held)]
+    first = min(obstacles, key=lambda each: each.snapshot.policy.wave, default=None)
+    for each in forecasts:
+        if (
+            first
+            and each.wait
+            and not each.is_held
+            and each.snapshot.policy.wave > first.snapshot.policy.wave
+        ):
+            state = "held" if first.is_held else "stuck"
+            message = f"{first.snapshot.pool.metadata.key} of an earlier wave is {state}"
+            yield replace(each, wait=Wait("EarlierWaveStopped", message))
+        else:
+            yield each
+
+
+def _order(found: Forecast) -> tuple[int, Key]:
+    return found.snapshot.policy.wave if found.wait else -1, found.snapshot.pool.metadata.key
+
+
+def _certificates(found: Forecast) -> dict[str, str]:
+    return bundle_certificates(found.snapshot.bundles, found.state.target.certificates)
+
+
+def _planned(found: Forecast) -> PlannedRollout:
+    snapshot, pool, wait = found.snapshot, found.snapshot.pool, found.wait
+    return PlannedRollout(
+        namespace=pool.metadata.namespace,
+        name=pool.metadata.name,
+        cluster=snapshot.cluster.metadata.name,
+        nodes=dig(snapshot.owned.workload, "spec", "replicas", default=pool.spec.replicas),
+        reasons=list(found.reasons),
+        wave=snapshot.policy.wave if wait else None,
+        waits_for=wait.message if wait and wait.reason != WAITING_FOR_WAVE else "",
+        certificates=difference(found.state.target.certificates, _certificates(found)),
     )
-    old, new = names
-    return [
-        *(input_ for input_ in edited if input_ not in BUNDLES),
-        *(i for i in BUNDLES if old.get(i) != new.get(i)),
-    ]

@@ -1,0 +1,78 @@
+"""Whether one pool would roll: the controller's own decision, before an edit and after it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from hcp_controller.api.scope import Mode
+from hcp_controller.kube.objects import dig
+from hcp_controller.nodepool.assessment import assess
+from hcp_controller.nodepool.copies import Copies
+from hcp_controller.nodepool.fingerprint import BUNDLES, Input
+from hcp_controller.nodepool.inputs import read_inputs
+from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Turn, Wait
+from hcp_controller.nodepool.progress import Progress
+from hcp_controller.nodepool.rollout import PAUSED
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.state import State
+
+# Waits that end by themselves. Any other needs somebody to act.
+_PASSING = ("QuietPeriod", "OutsideWindow", WAITING_FOR_WAVE)
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    snapshot: Snapshot  # after the edit
+    state: State  # before it
+    progress: Progress
+    reasons: tuple[str, ...]  # none if it would not roll
+    wait: Wait | None  # None for a rollout that waits for no other
+    edited: bool = False  # one of its inputs is
+
+    @property
+    def is_held(self) -> bool:
+        return self.wait is not None and self.wait.reason not in _PASSING
+
+
+def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Forecast | None:
+    """None for a pool with no revision to roll from."""
+    first = _decide(before, mode, now)
+    state = first.state if first.baseline else before.state
+    if not isinstance(state, State) or not has_revision(before):
+        return None
+    new = _decide(replace(after, state=state), mode, now)
+    was, will_be = read_inputs(before).fingerprints, read_inputs(after).fingerprints
+    edited = {input_ for input_, value in will_be.items() if was.get(input_) != value}
+    by_stock = set(_rolled_by_stock(before, after, edited)) if mode is Mode.ASSIST else set()
+    reasons = tuple(input_.value for input_ in Input if input_ in (*by_stock, *new.changed))
+    wait = PAUSED if after.pool.spec.is_paused(now) else None if by_stock else new.wait
+    return Forecast(after, state, new, reasons, wait, edited=bool(edited or by_stock))
+
+
+def has_revision(snapshot: Snapshot) -> bool:
+    return bool(snapshot.owned.secrets or snapshot.owned.workload)
+
+
+def _decide(snapshot: Snapshot, mode: Mode, now: datetime) -> Progress:
+    """As it will be once the control plane's copies have caught up."""
+    # With an earlier wave open, a paced rollout waits and any other starts, which tells the two apart.
+    turn = Turn(earlier_wave_open=True)
+    decision = assess(replace(snapshot, copies=Copies()), mode, lambda wave: turn, now).decision
+    return decision.progress or Progress(None)
+
+
+def _rolled_by_stock(before: Snapshot, after: Snapshot, edited: set[str]) -> Iterator[str]:
+    yield from (input_ for input_ in edited if input_ not in BUNDLES)
+    old, new = _as_spelled(before), _as_spelled(after)
+    yield from (input_ for input_ in new if old[input_] != new[input_])
+
+
+def _as_spelled(snapshot: Snapshot) -> dict[Input, Any]:
+    """Stock goes by a bundle's name and not its content, and by the spelling of these settings."""
+    configuration, bundles = snapshot.cluster.spec.configuration, snapshot.bundles
+    return {
+        Input.PROXY: dig(configuration, "proxy", "noProxy") or None,
+        Input.IMAGE_CONFIG: dig(configuration, "image") or None,
+        **{input_: bundles[input_].name if input_ in bundles else None for input_ in BUNDLES},
+    }
