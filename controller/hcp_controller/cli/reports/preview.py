@@ -110,7 +110,8 @@ def _judge_bundles(
     manifests: list[Obj], before: dict[Key, NamedBundle], after: dict[Key, NamedBundle]
 ) -> tuple[list[str], list[str]]:
     """Errors and warnings. A bundle that was broken already fails only the file that holds it."""
-    errors, warnings = [], []
+    errors: list[str] = []
+    warnings: list[str] = []
     in_file = {key_of(manifest): manifest for manifest in manifests if manifest["kind"] == "ConfigMap"}
     for key, named in after.items():
         if isinstance(named.verdict, BundleError):
