@@ -19,6 +19,7 @@ from hcp_controller.nodepool import decide as manage
 from hcp_controller.nodepool.assist import decide as assist
 from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.gather import gather, parse_cluster
+from hcp_controller.nodepool.handover import labelling
 from hcp_controller.nodepool.pacing.pace import Turn, Wait
 from hcp_controller.nodepool.pacing.policy import Policy, read_policy
 from hcp_controller.nodepool.progress import Decision, Progress
@@ -69,7 +70,13 @@ async def take_snapshot(
 def assess(snapshot: Snapshot, mode: Mode, turn: Callable[[int], Turn], now: datetime) -> Assessment:
     """For `manage` or `assist`. `turn` is given the pool's wave."""
     snapshot = replace(snapshot, turn=turn(snapshot.policy.wave))
-    return Assessment(snapshot, (manage if mode is Mode.MANAGE else assist).decide(snapshot, now))
+    if mode is not Mode.MANAGE:
+        return Assessment(snapshot, assist.decide(snapshot, now))
+    decision = manage.decide(snapshot, now)
+    if decision.progress:  # so the finalizer, which says that there are labels to take off, comes first
+        labels = labelling(snapshot.owned.secrets.values(), decision.steps, handed_over=snapshot.handed_over)
+        decision = replace(decision, chores=(*labels, *decision.chores))
+    return Assessment(snapshot, decision)
 
 
 def observe(snapshot: Snapshot, remembered: State | None, now: datetime) -> Assessment:

@@ -1,7 +1,9 @@
 """Reports on each HostedCluster's bundles: once for the cluster, however many pools it has."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
+
+import structlog
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.kinds import HOSTED_CLUSTER
@@ -9,13 +11,16 @@ from hcp_controller.api.scope import Mode, Scope
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import Stock
 from hcp_controller.kube.events import Event
-from hcp_controller.kube.objects import Obj, is_deleting
+from hcp_controller.kube.objects import Key, Obj, format_time, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool.bundles import Bundles, gather_bundles, next_warning, summarise
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.telemetry.gauges import Gauge, Sample
 from hcp_controller.trust.bundle import Bundle, BundleError
 
+log = structlog.get_logger()
+
+_NOTICE = timedelta(days=30)  # a guess at how long a fleet needs to rotate a CA
 _LABELS = ("namespace", "configmap")
 VALID = Gauge(
     "hcp_trust_bundle_valid", "1 if a bundle that a HostedCluster names is usable, else 0.", _LABELS
@@ -32,6 +37,7 @@ class BundleReconciler:
     def __init__(self, scope: Scope, stock: Stock) -> None:
         self._scope = scope
         self._stock = stock
+        self._logged: dict[Key, set[tuple[str, str, str, str]]] = {}
 
     async def reconcile(self, this: Pass) -> datetime | None:
         raw = this.view.get(HOSTED_CLUSTERS, *this.key)
@@ -42,14 +48,42 @@ class BundleReconciler:
             or is_deleting(raw)
             or not self._scope.includes(raw)
         ):
+            self._logged.pop(this.key, None)
             this.publish(())
             return None
         bundles = await gather_bundles(this.view, cluster)
         this.publish(_samples(this.key.namespace, bundles))
+        self._log(this, bundles)
         if not (self._scope.mode is Mode.MANAGE and self._stock.runs_node_pools(this.view)):
             for event in _events(raw, bundles, this.now):
                 this.record(event)
-        return next_warning(bundles, this.now)
+        times = (next_warning(bundles, this.now), *_notice_times(bundles, this.now))
+        return min((moment for moment in times if moment and moment > this.now), default=None)
+
+    def _log(self, this: Pass, bundles: Bundles) -> None:
+        """Each trouble as it appears. In `observe` there are no Events to tell of it."""
+        present = set(_troubles(bundles, this.now))
+        for message, name, field, value in sorted(present - self._logged.pop(this.key, set())):
+            log.warning(message, configmap=name, **{field: value})
+        if present:
+            self._logged[this.key] = present
+
+
+def _troubles(bundles: Bundles, now: datetime) -> Iterator[tuple[str, str, str, str]]:
+    """A log message, the ConfigMap, and one more field with its value."""
+    for named in bundles.values():
+        if isinstance(named.verdict, BundleError):
+            yield "a trust bundle is invalid", named.name, "reason", named.verdict.reason
+        elif (expiry := named.verdict.expiry) <= now:
+            yield "a trust bundle holds an expired certificate", named.name, "expiry", format_time(expiry)
+        elif expiry <= now + _NOTICE:
+            yield "a certificate in a trust bundle expires soon", named.name, "expiry", format_time(expiry)
+
+
+def _notice_times(bundles: Bundles, now: datetime) -> Iterator[datetime]:
+    for named in bundles.values():
+        if isinstance(named.verdict, Bundle) and named.verdict.expiry > now + _NOTICE:
+            yield named.verdict.expiry - _NOTICE
 
 
 def _samples(namespace: str, bundles: Bundles) -> Iterator[Sample]:

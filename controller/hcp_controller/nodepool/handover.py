@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.names import OURS
-from hcp_controller.kube.apply import Ensure, Step
+from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
 from hcp_controller.kube.objects import Obj, dig, key_of, labels_of
@@ -62,6 +62,12 @@ def label_steps(secrets: Iterable[Obj], *, handed_over: bool) -> Iterator[Step]:
             yield Ensure(
                 SECRET, SECRET.new(*key_of(secret), {"labels": secret_label(handed_over=handed_over)}), secret
             )
+
+
+def labelling(secrets: Iterable[Obj], steps: Iterable[Step], *, handed_over: bool) -> Iterator[Step]:
+    """For all that `steps` leave. The janitor also goes for superseded Secrets, and ignores a pause."""
+    gone = {key_of(step.current) for step in steps if isinstance(step, Remove) and step.kind == SECRET}
+    return label_steps((each for each in secrets if key_of(each) not in gone), handed_over=handed_over)
 
 
 def was_handed_over(pool: Obj) -> bool:

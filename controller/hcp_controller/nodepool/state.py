@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from hcp_controller.kube.objects import Obj, annotations_of
-from hcp_controller.nodepool.fingerprint import BUNDLES, Unusable
+from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.names import STATE
 
 
@@ -68,7 +68,8 @@ class Assist(Stored):
 
     mark: str = ""  # what the marker holds
     was_listed: bool = False  # the marker has been in `spec.config`
-    leaving: str = ""  # stock's hash when the last rollout began
+    removed: bool = False  # somebody took it out, and stock has not rolled for its return
+    leaving: str = ""  # stock's hash for the nodes that a rollout has yet to replace
     awaited: bool = False  # that rollout is one that our marker asked for
 
 
@@ -91,7 +92,7 @@ class State(Stored):
         if earlier.assist and earlier.rollout and earlier.assist.leaving == self.target.hash:
             known = earlier.rollout.previous or known  # stock never acted on the marker
         elif known.hash != self.target.hash:
-            return self  # stock has rolled the pool since
+            return self._after_stock_rolled(earlier)
         bundles = {input_: value for input_, value in known.inputs.items() if input_ in BUNDLES}
         others = {
             input_: value for input_, value in self.target.certificates.items() if input_ not in bundles
@@ -101,6 +102,13 @@ class State(Stored):
         )
         stale = (*(i for i in self.stale if i not in bundles), *(i for i in earlier.stale if i in bundles))
         return self.but(target=target, stale=stale, roll_now=earlier.roll_now)
+
+    def _after_stock_rolled(self, earlier: "State") -> Self:
+        """No guard shows whether an edit of the proxy's CA that we did not see came before that rollout."""
+        ca = Input.PROXY_TRUSTED_CA.value
+        seen = (earlier.pending or earlier.target).certificates.get(ca)
+        edited = ca in self.target.inputs and self.target.certificates.get(ca) != seen
+        return self.but(stale=(*self.stale, ca) if edited else self.stale, roll_now=earlier.roll_now)
 
 
 def read_state(pool: Obj) -> State | Unusable | None:

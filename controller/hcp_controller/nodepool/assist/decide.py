@@ -56,19 +56,28 @@ def live_tokens(snapshot: Snapshot) -> list[Obj]:
 
 def _guard_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
     """Stock writes these two when it makes a token, and never again."""
-    copies = snapshot.copies
-    original = snapshot.bundles.get(Input.ADDITIONAL_TRUST_BUNDLE)
-    rolling = state is not None and state.rollout is not None
-    copy_is_behind = (
-        rolling and original and copies.bundle and copies.bundle.certificates != original.certificates
-    )
+    pool, copies = snapshot.pool.metadata, snapshot.copies
+    settled = snapshot.token(pool.annotations.get(names.CURRENT_HASH, ""))
     for token in live_tokens(snapshot):
         guards = {
-            BUNDLE_GUARD: copies.bundle and copies.bundle.guard,
-            PULL_SECRET_GUARD: copies.pull_secret and copies.pull_secret.guard,
+            BUNDLE_GUARD: copies.bundle.guard if copies.bundle else "",
+            PULL_SECRET_GUARD: copies.pull_secret.guard if copies.pull_secret else "",
         }
-        # Stock's token for a renamed bundle is rightly ahead of the copy, and keeps the server waiting.
-        if copy_is_behind and original and secret_text(token, BUNDLE_GUARD) == original.guard:
-            del guards[BUNDLE_GUARD]
-        values = {key: value for key, value in guards.items() if isinstance(value, str) and value}
-        yield Ensure(SECRET, SECRET.new(*key_of(token), data=secret_data(values)), token)
+        rolling = token is not settled or bool(state and state.rollout)
+        ahead = set(_ahead_of_copies(snapshot, token)) if rolling else set()
+        values = {key: value for key, value in guards.items() if value and key not in ahead}
+        if values:
+            yield Ensure(SECRET, SECRET.new(*key_of(token), data=secret_data(values)), token)
+
+
+def _ahead_of_copies(snapshot: Snapshot, token: Obj) -> Iterator[str]:
+    """Stock takes a new token's guards from the originals, which keeps the server waiting for the copies.
+
+    Setting them back would let it build a payload from the old value, and it would keep that payload.
+    """
+    bundle, copy = snapshot.bundles.get(Input.ADDITIONAL_TRUST_BUNDLE), snapshot.copies.bundle
+    behind = bundle and copy and copy.certificates != bundle.certificates
+    if bundle and behind and secret_text(token, BUNDLE_GUARD) == bundle.guard:
+        yield BUNDLE_GUARD
+    if snapshot.pull_secret and secret_text(token, PULL_SECRET_GUARD) == snapshot.pull_secret.guard:
+        yield PULL_SECRET_GUARD

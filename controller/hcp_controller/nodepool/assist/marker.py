@@ -8,10 +8,12 @@ from hcp_controller.api.names import OWNED
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure
 from hcp_controller.kube.kinds import CONFIG_MAP
-from hcp_controller.kube.objects import format_time
-from hcp_controller.nodepool.machineconfig import KEY, Config, normalise
+from hcp_controller.kube.objects import Obj, format_time
+from hcp_controller.nodepool.machineconfig import KEY, Config, normalise, unpack
 from hcp_controller.nodepool.names import marker_name
 from hcp_controller.nodepool.snapshot import Snapshot
+
+_CONFIG_NAME = "99-trust-marker"
 
 
 def is_listed(pool: NodePool) -> bool:
@@ -34,8 +36,14 @@ def marker_config(mark: str) -> Config:
     }
     ignition = {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}
     return normalise(
-        {"kind": "MachineConfig", "metadata": {"name": "99-trust-marker"}, "spec": {"config": ignition}}
+        {"kind": "MachineConfig", "metadata": {"name": _CONFIG_NAME}, "spec": {"config": ignition}}
     )
+
+
+def lacks_marker(token: Obj | None) -> bool:
+    """False for a token whose configs we cannot read: nothing may wait on that for ever."""
+    configs = unpack(token)
+    return token is None or (configs is not None and all(each.name != _CONFIG_NAME for each in configs))
 
 
 def marker_step(snapshot: Snapshot, mark: str) -> Ensure:

@@ -9,7 +9,7 @@ from datetime import datetime
 from hcp_controller.kube.objects import annotations_of, dig
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.adoption import predates_bundle, running_hash
-from hcp_controller.nodepool.assist.marker import is_listed, marker_config, new_mark
+from hcp_controller.nodepool.assist.marker import is_listed, lacks_marker, marker_config, new_mark
 from hcp_controller.nodepool.bundles import bundle_certificates, bundle_fingerprints
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.inputs import describe
@@ -22,20 +22,26 @@ from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now
 from hcp_controller.nodepool.state import Assist, Revision, Rollout, State
 
 MARKER_REMOVED = "MarkerRemoved"
+_RELISTED = Wait(
+    "WaitingForStock", "the marker is listed again, and stock's rollout for that brings the change"
+)
 
 
 def advance(snapshot: Snapshot, now: datetime) -> Progress:
     stored, running = snapshot.state, running_hash(snapshot) or ""
     if isinstance(stored, Unusable):
         return Progress(None, wait=Wait(stored.reason, stored.message))
-    if stored is None or not (running and stored.target.hash):
+    if stored and not running:
+        running = stored.target.hash  # a token that is missing for a moment must not cost a pending change
+    if stored is None or not stored.target.hash:
         return Progress(_with_marker(snapshot, _baseline(snapshot, stored, running), now), baseline=True)
     if stored.assist is None:
         stored = _baseline(snapshot, stored, running)
     state = _follow_stock(snapshot, _with_marker(snapshot, stored, now), running, now)
     progress = _continue(snapshot, state, now)
     if progress.state and not progress.started and _is_finished(snapshot, progress.state, running):
-        return replace(progress, state=progress.state.but(rollout=None))
+        assist = (progress.state.assist or Assist()).but(leaving="", awaited=False)
+        return replace(progress, state=progress.state.but(rollout=None, assist=assist))
     return progress
 
 
@@ -60,16 +66,14 @@ def _doubts(snapshot: Snapshot, running: str) -> tuple[str, ...]:
 
 def _baseline(snapshot: Snapshot, stored: State | None, running: str) -> State:
     """For a pool that we see for the first time, that has no nodes yet, or that `manage` had before."""
+    # A request to roll that was waiting for us is carried out, unless there are no nodes to roll.
+    answered = "" if running else roll_now_value(snapshot.pool, snapshot.cluster)
     state = State(
         version=1,
         target=_wanted(snapshot, Revision(hash=running, config_hash="", release_version="")),
         selections=_bundle_names(snapshot),
         stale=_doubts(snapshot, running),
-        roll_now=stored.roll_now
-        if stored
-        else ""
-        if running
-        else roll_now_value(snapshot.pool, snapshot.cluster),
+        roll_now=stored.roll_now if stored else answered,
         assist=(stored and stored.assist) or Assist(),
     )
     return state.with_bundles_of(stored) if stored and running and stored.target.hash else state
@@ -82,8 +86,12 @@ def _with_marker(snapshot: Snapshot, state: State, now: datetime) -> State:
         assist = assist.but(mark=new_mark(state.target.inputs, now))
     if assist.was_listed and not listed and state.rollout and state.rollout.previous and assist.awaited:
         # Stock goes back to the machines that it was replacing, so the change has not arrived.
+        assist = assist.but(leaving=state.rollout.previous.hash, awaited=False)
         state = state.but(target=state.rollout.previous.but(hash=state.target.hash), rollout=None)
-    return state.but(assist=assist.but(was_listed=assist.was_listed or listed))
+    removed = assist.was_listed
+    if listed:
+        removed = assist.removed and lacks_marker(snapshot.token(running_hash(snapshot) or ""))
+    return state.but(assist=assist.but(was_listed=assist.was_listed or listed, removed=removed))
 
 
 def _follow_stock(snapshot: Snapshot, state: State, running: str, now: datetime) -> State:
@@ -91,17 +99,35 @@ def _follow_stock(snapshot: Snapshot, state: State, running: str, now: datetime)
     last, wanted, named = state.target, _wanted(snapshot, state.target), _bundle_names(snapshot)
     moved, usable = running != last.hash, bundle_fingerprints(snapshot.bundles)
     renamed = any(named[input_] != state.selections.get(input_) for input_ in usable)
-    pending = state.pending
-    carried = moved and pending is not None and pending.copied and pending.digest == digest_of(wanted.inputs)
+    pending, assist = state.pending, state.assist or Assist()
+    ready = pending is not None and pending.copied and pending.digest == digest_of(wanted.inputs)
+    carried = moved and ready and running != assist.leaving  # going back keeps the old machines
     if (renamed or carried) and (changed := _changed(last, wanted)):
-        state = _rolling(snapshot, state, wanted, changed, now, by_us=False)
+        state = _credit(snapshot, state, wanted, changed, running, now)
     if moved:
         # Its new machines have whatever the bundles hold now, unless the new token says otherwise.
         stale = _doubts(snapshot, running) if state.stale else ()
         state = state.but(target=state.target.but(hash=running), stale=stale)
+        if state.rollout is None and running != assist.leaving:
+            state = state.but(assist=assist.but(leaving=""))
     return state.but(
         selections=state.selections | {i: name for i, name in named.items() if moved or i in usable}
     )
+
+
+def _credit(
+    snapshot: Snapshot, state: State, wanted: Revision, changed: tuple[str, ...], running: str, now: datetime
+) -> State:
+    """Stock's rollout may be seen before or after its cause. Waiting for one that never comes would stick."""
+    previous = state.rollout.previous if state.rollout else None
+    awaited = state.assist is not None and state.assist.awaited
+    if previous and not awaited and (previous.hash, previous.inputs) == (running, wanted.inputs):
+        return state.but(target=wanted, rollout=None, pending=None)  # a rename was undone
+    credited = _rolling(snapshot, state, wanted, changed, now, by_us=False)
+    recorded = snapshot.pool.metadata.annotations.get(names.CURRENT_HASH)
+    if state.rollout is None and running == state.target.hash and recorded and credited.assist:
+        return credited.but(assist=credited.assist.but(leaving=recorded))
+    return credited
 
 
 def _changed(last: Revision, wanted: Revision) -> tuple[str, ...]:
@@ -127,7 +153,7 @@ def _rolling(
     )
     assist = assist.but(leaving=state.target.hash, awaited=by_us or bool(before and assist.awaited))
     if by_us:
-        assist = assist.but(mark=new_mark(wanted.inputs, now), was_listed=True)
+        assist = assist.but(mark=new_mark(wanted.inputs, now), was_listed=True, removed=False)
     return state.but(target=wanted, rollout=rollout, pending=None, stale=(), assist=assist)
 
 
@@ -149,6 +175,7 @@ def _continue(snapshot: Snapshot, state: State, now: datetime) -> Progress:
         wait = (
             wait
             or delisted(snapshot, state)
+            or (_RELISTED if state.assist and state.assist.removed else None)
             or pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now)
         )
     if wait := wait or (waiting_for_copy(snapshot, behind) if behind else None):
@@ -184,5 +211,8 @@ def _is_finished(snapshot: Snapshot, state: State, running: str) -> bool:
         else is_complete(workload)
     ):
         return False
-    configs = unpack(snapshot.token(running)) if assist.awaited else None
-    return configs is None or marker_config(assist.mark) in configs
+    if not assist.awaited:
+        return True
+    token = snapshot.token(running)
+    configs = unpack(token)
+    return token is not None and (configs is None or marker_config(assist.mark) in configs)

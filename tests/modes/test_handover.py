@@ -1,0 +1,122 @@
+"""Handing single pools to `manage`, with a second user of the API server in stock's place."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import yaml
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import ApiError
+from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
+from hcp_controller.kube.objects import format_time, key_of, labels_of, name_of
+from hcp_controller.sandbox import objects
+from tests.modes.stock import live_lease
+from tests.nodepool.fleet import EXPIRY, Pool, becomes
+from tests.support.paths import ROOT, needs_recordings
+from tests.support.recordings import FLAGS, Recording, find
+from tests.trust.certificates import pem
+
+pytestmark = needs_recordings
+
+MANAGED = "hcp-controller/managed"
+OURS, STOCKS = "hcp-controller/finalizer", "hypershift.openshift.io/finalizer"
+KINDS = (ADMISSION_POLICY, ADMISSION_POLICY_BINDING)
+MANIFESTS = list(yaml.safe_load_all((ROOT / "manifests" / "admission-policy.yaml").read_text()))
+
+
+@pytest.fixture
+async def stock(api, cluster):
+    async with Client.connect(cluster.kubeconfig_for("system:serviceaccount:hypershift:operator")) as client:
+        yield client
+    for kind, manifest in zip(KINDS, MANIFESTS, strict=True):
+        await api.delete(kind, "", name_of(manifest))
+
+
+async def is_refused(request):
+    try:
+        await request
+    except ApiError as error:
+        return error.status == 403 and "hcp-controller manages this object" in str(error)
+    return False
+
+
+def with_superseded_secrets(case):
+    """On AWS the old user data outlives a rollout."""
+    expiry = {EXPIRY: format_time(datetime.now(UTC) + timedelta(hours=1))}
+    for prefix, annotations in (("token-", expiry), ("user-data-", {})):
+        secret = find(case.stock, "Secret", prefix)
+        metadata = {"name": name_of(secret).replace(case.hash, "0badc0de"), "annotations": annotations}
+        case.stock.append(objects.merged(secret, {"metadata": metadata}))
+    return case
+
+
+async def label(pool, value):
+    await pool.api.patch(
+        NODE_POOL, pool.guest.namespace, pool.name, {"metadata": {"labels": {MANAGED: value}}}
+    )
+
+
+async def belongs(pool, finalizer, labels):
+    async def probe():
+        secrets = [*(await pool.secrets("token")).values(), *(await pool.secrets("user-data")).values()]
+        return (await pool.get())["metadata"]["finalizers"], [
+            labels_of(each).get(MANAGED) for each in secrets
+        ]
+
+    await becomes(pool.api, probe, ([finalizer], labels))
+
+
+async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api, controller, stock):
+    cases = [Recording(case, api.unique()) for case in ("agent-proxy", "aws", "agent")]
+    with_superseded_secrets(cases[1])
+    for case in cases:
+        await case.apply_stock(api)
+    pool, aws, paused = pools = [Pool(api, case, name_of(case.pool)) for case in cases]
+    await paused.edit(pausedUntil="true")
+    await api.apply(live_lease(pool.guest.namespace))
+    for each in pools:
+        await label(each, "true")
+    running = await controller(*FLAGS)
+    await api.eventually(lambda: pool.events("AdmissionPolicyMissing"))
+    await running.settled(0.2)
+    assert running.writes(events=False) == []
+
+    templates = [(await each.deployment())["spec"]["template"] for each in pools]
+    for kind, manifest in zip(KINDS, MANIFESTS, strict=True):
+        await api.create(kind, manifest)
+    for each, secrets in ((pool, 2), (aws, 4), (paused, 2)):
+        await belongs(each, OURS, ["true"] * secrets)
+    await running.settled(0.2)
+    assert [(await each.deployment())["spec"]["template"] for each in pools] == templates
+
+    key, token = key_of(await pool.get()), key_of(pool.guest.token)
+    touch = {"metadata": {"annotations": {"touched": "yes"}}}
+    await api.eventually(lambda: is_refused(stock.patch(NODE_POOL, *key, touch)))  # a policy takes a moment
+    assert await is_refused(stock.patch(NODE_POOL, *key, {"metadata": {"finalizers": [OURS, STOCKS]}}))
+    assert await is_refused(stock.patch(NODE_POOL, *key, {"status": {"replicas": 9}}, "status"))
+    assert await is_refused(stock.patch(SECRET, *token, touch))
+    assert await is_refused(stock.delete(SECRET, *token))
+
+    await api.apply(
+        objects.bundle(key.namespace, "user-ca", pem("b")),
+        objects.bundle(token.namespace, "user-ca-bundle", pem("b")),
+    )
+    await api.eventually(lambda: pool.events("RolloutStarted"))
+    await belongs(pool, OURS, ["true"] * 3)
+    assert await pool.revision() != pool.guest.hash
+
+    await label(pool, None)
+    await belongs(pool, STOCKS, [None] * 3)
+    await stock.patch(NODE_POOL, *key, {"status": {"replicas": 9}}, "status")
+    await stock.patch(SECRET, *token, touch)
+
+    await api.delete(NODE_POOL, aws.guest.namespace, aws.name)
+    await becomes(api, aws.get, None)
+    assert (await aws.deployment(), await aws.secrets("token"), await aws.secrets("user-data")) == (
+        None,
+        {},
+        {},
+    )
+    await running.settled(0.2)
+    assert (await pool.get())["status"]["replicas"] == 9  # the pool that went back is left alone
