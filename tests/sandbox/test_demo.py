@@ -94,6 +94,7 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
         assert "exactly one ReplicaSet" in demo.output
         assert "ready, though its balancer has no address" in demo.output
         assert "checks passed" in demo.output
+        assert "--story rotation" in demo.output
         async with Client.connect(re.search(r"Kubeconfig: +(.+)", demo.output)[1]) as client:
             assert len(await client.list(NODE_POOL)) == 4
         async with aiohttp.request("GET", re.search(r"Metrics: +(.+)", demo.output)[1]) as response:
@@ -116,6 +117,13 @@ async def test_nothing_survives_a_demo_that_is_cut_short(tmp_path, binaries, how
         assert demo.process.wait(60) == status
         await demo.leaves_nothing()
         assert "Traceback" not in demo.output
+
+
+def test_a_rotation_keeps_its_limit_though_the_controller_is_killed(capsys, binaries):
+    assert main(["demo", "--story", "rotation", "--binaries-dir", str(binaries)]) == 0
+    output = capsys.readouterr().out
+    assert "At most 3 pools ever rolled at once." in output
+    assert "Each pool rolled exactly once." in output
 
 
 def test_a_check_that_fails_makes_the_demo_fail(monkeypatch, capsys, binaries):

@@ -95,7 +95,7 @@ def _balancer_without_cloud(snapshot: Snapshot) -> Obj | None:
 
 
 def _hostname(snapshot: Snapshot) -> str:
-    """Never an IP: as a balancer's address, it would make kube-proxy capture all traffic to that IP's port."""
+    """Never an IP: kube-proxy captures the traffic to a balancer's IP, and this one may be a node's."""
     strategy = snapshot.plane.spec.strategy("APIServer")
     hostname = strategy.load_balancer.hostname.lower().removesuffix(".") if strategy else ""
     try:

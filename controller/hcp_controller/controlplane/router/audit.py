@@ -65,7 +65,7 @@ def unrendered_routes(table: Table, config_map: Obj | None) -> dict[str, str]:
 
 
 def revision_of(obj: Obj | None) -> int:
-    """Of a Deployment or ReplicaSet; 0 if unknown. Above 1 it proves a ReplicaSet that may since be pruned."""
+    """Of a Deployment or ReplicaSet; 0 if unknown. Above 1 it proves a ReplicaSet that may be pruned."""
     text = annotations_of(obj).get(_REVISION, "")
     return int(text) if text.isdecimal() else 0
 

@@ -60,7 +60,7 @@ class RotationScenes:
     async def first_half(self, stage: Stage) -> None:
         stage.narrator.scene(f"The canary goes first, then {_LIMIT} pools at a time")
         await stage.apply(self._after)
-        await _follow(stage, until=len(_POOLS) // 2)
+        await _follow(stage, until=len(_POOLS) // 2 + 1)
         starts = stage.machines.starts
         stage.narrator.check(
             f"{_CANARY} started first, and had finished before any other pool started.",
@@ -70,11 +70,23 @@ class RotationScenes:
 
     async def crash(self, stage: Stage) -> None:
         narrator, machines = stage.narrator, stage.machines
-        await stage.controller.kill()
         narrator.scene("The controller is killed half-way")
-        narrator.say(f"SIGKILL, after {len(machines.starts)} pools have started. A new process takes over.")
-        narrator.check("Some pools have yet to start.", found=len(machines.starts) < len(_POOLS))
+        # Real rollouts outlast a restart, so the successor must find the slots taken.
+        machines.stalled = True
+
+        async def full() -> bool:
+            return len(machines.rolling) >= _LIMIT
+
+        await stage.until(f"{_LIMIT} pools to be rolling", full)
+        await stage.controller.kill()
+        started = len(machines.starts)
+        narrator.say(f"SIGKILL, while {', '.join(sorted(machines.rolling))} are rolling.")
         await stage.controller.start()
+        await stage.controller.settled()
+        narrator.check(
+            "A new process finds every slot taken, and waits.", found=len(machines.starts), expected=started
+        )
+        machines.stalled = False
         await _follow(stage, until=len(_POOLS))
         await _at_rest(stage)
         narrator.check(

@@ -32,7 +32,7 @@ def tour() -> Story:
             f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
             f"get events --namespace {trust.NAMESPACE}",
         ),
-        see_also='A second story rotates a CA across 30 pools: make demo ARGS="--story rotation"',
+        see_also='To rotate a CA across 30 pools: make demo ARGS="--story rotation"',
     )
 
 
