@@ -21,7 +21,7 @@ from hcp_controller.sandbox.standins import ClusterApi
 from tests.cli.commands import stock_lease
 from tests.nodepool.fleet import Fleet
 from tests.support.paths import HYPERSHIFT, needs_recordings
-from tests.support.recordings import FLAGS, Recording
+from tests.support.recordings import FLAGS, Recording, find
 
 OLD, NEW, THIRD = (new_ca(name).pem for name in ("old", "new", "third"))
 HOLD, WAVE = "hcp-controller/hold", "hcp-controller/wave"
@@ -103,7 +103,8 @@ async def test_beside_stock_it_follows_stocks_rules_and_those_of_assist(api, con
     commands.release_dir = HYPERSHIFT / "releases"
     name = case.cluster["spec"]["additionalTrustBundle"]["name"]
     [original] = (obj for obj in case.given if obj["kind"] == "ConfigMap" and name_of(obj) == name)
-    pem, nodes = original["data"]["ca-bundle.crt"], case.pool["spec"]["replicas"]
+    pem = original["data"]["ca-bundle.crt"]
+    nodes = find(case.stock, "MachineDeployment")["spec"]["replicas"]  # the autoscaler's choice
     added = bundle(space, name, pem, NEW)
 
     assert (await commands.plan(*case.given))["rollouts"] == []

@@ -91,7 +91,7 @@ async def _unreachable(client: Client) -> str | None:
     except TimeoutError:
         return f"the API server did not answer within {_PATIENCE:.0f} seconds"
     except KubeError as error:  # a refusal is an answer, and filling the stores explains it better
-        return None if isinstance(error, ApiError) else str(error)
+        return None if isinstance(error, ApiError) else str(error).removeprefix("request: ")
     return None
 
 
