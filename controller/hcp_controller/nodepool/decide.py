@@ -11,10 +11,10 @@ from datetime import datetime
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, merge_conditions
-from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of
+from hcp_controller.kube.objects import Obj, dig, key_of
 from hcp_controller.nodepool import names
 from hcp_controller.nodepool.bundles import next_warning
-from hcp_controller.nodepool.handover import finalizers_for, label_steps
+from hcp_controller.nodepool.handover import finalizers_for
 from hcp_controller.nodepool.health import health_check_steps
 from hcp_controller.nodepool.inputs import Inputs, read_inputs
 from hcp_controller.nodepool.machines import machine_steps, pause_step, workload_steps
@@ -87,11 +87,6 @@ def _work(
 
 
 def _chores(snapshot: Snapshot, progress: Progress) -> Iterator[Step]:
-    current = snapshot.owned.secrets.values()
-    yield from label_steps(
-        (each for each in current if names.TOKEN_EXPIRY in annotations_of(each)),
-        handed_over=snapshot.handed_over,
-    )
     yield from mirror_steps(snapshot)
     yield from health_check_steps(snapshot, progress)
     yield from machine_steps(snapshot)

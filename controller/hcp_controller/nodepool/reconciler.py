@@ -28,7 +28,7 @@ from hcp_controller.nodepool.deletion import deletion_steps
 from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.gather import gather_owned
 from hcp_controller.nodepool.names import STATE
-from hcp_controller.nodepool.pacing.ledger import Ledger, turn_topic
+from hcp_controller.nodepool.pacing.ledger import Ledger, Standing, turn_topic
 from hcp_controller.nodepool.pacing.standing import standing_of, stored_standing
 from hcp_controller.nodepool.reporter import Reporter
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
@@ -85,7 +85,11 @@ class NodePoolReconciler:
             return None
         snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
         if isinstance(snapshot, Unusable):
-            self._leave(this)
+            # Its machines go on being replaced while we cannot read it, so it keeps any slot.
+            unreadable = mode is not Mode.OBSERVE and not snapshot.reason.startswith("HostedCluster")
+            self._leave(
+                this, stored_standing(raw, policy_of(this.view, raw)) if unreadable else None, wakings
+            )
             if mode is Mode.MANAGE:
                 condition = Condition("RolloutPending", True, snapshot.reason, snapshot.message)
                 await this.applier.apply([status_step(raw, [condition], this.now)])
@@ -106,8 +110,8 @@ class NodePoolReconciler:
     def _stands_back(self, mode: Mode | None) -> bool:
         return mode is Mode.OBSERVE and self._settings.scope.mode is Mode.MANAGE
 
-    def _leave(self, this: Pass) -> None:
-        self._ledger.report(this.key, None, 0)
+    def _leave(self, this: Pass, standing: Standing | None = None, wakings: int = 0) -> None:
+        self._ledger.report(this.key, standing, wakings)
         self._reporter.forget(this.key)
         self._observed.pop(this.key, None)
         this.publish(())

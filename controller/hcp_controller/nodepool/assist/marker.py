@@ -49,7 +49,8 @@ def lacks_marker(token: Obj | None) -> bool:
 def marker_step(snapshot: Snapshot, mark: str) -> Ensure:
     pool = snapshot.pool.metadata
     # Owned by the pool and not by us, so that uninstalling the controller leaves the pool working.
-    metadata = {"labels": {OWNED: "true"}, "ownerReferences": [NODE_POOL.reference(snapshot.raw)]}
+    owners = {} if snapshot.marker else {"ownerReferences": [NODE_POOL.reference(snapshot.raw)]}
+    metadata = {"labels": {OWNED: "true"}, **owners}
     wanted = CONFIG_MAP.new(
         pool.namespace, marker_name(pool.name), metadata, data={KEY: marker_config(mark).text}
     )
