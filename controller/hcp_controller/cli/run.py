@@ -1,6 +1,7 @@
 """`hcp-controller run`: the controller itself."""
 
 import argparse
+import gc
 import signal
 import sys
 
@@ -26,6 +27,9 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from hcp_controller.runtime import manager  # slow to import, and --help or a bad flag needs none of it
 
+    # The stores are many small objects with no cycles, which each collection would walk for nothing.
+    gc.freeze()
+    gc.set_threshold(10_000, 20, 20)
     status = 0
     try:
         anyio.run(manager.run, options)

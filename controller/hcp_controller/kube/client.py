@@ -11,10 +11,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, M
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import aiohttp
 import anyio
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
+from yarl import URL
 
 from hcp_controller.kube.credentials import Credentials
 from hcp_controller.kube.errors import (
@@ -60,7 +62,6 @@ class Client:
             self._api = ApiClient(credentials.configuration)
         except (OSError, ssl.SSLError) as error:
             raise BadCredentials(f"cannot load the kubeconfig's certificates: {error}") from error
-        self._api.user_agent = FIELD_MANAGER
 
     @classmethod
     @asynccontextmanager
@@ -216,17 +217,21 @@ class Client:
         if method != "GET" and not self._may_write():
             raise WritesStopped(f"{step}: this process may not write")
         content_type = "application/merge-patch+json" if method == "PATCH" else _JSON
-        call_api: Any = self._api.call_api
+        configuration = self._credentials.configuration
+        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": FIELD_MANAGER}
+        if token := configuration.api_key.get("BearerToken"):
+            headers["Authorization"] = token
+        parameters = urlencode([item for item in query.items() if item[1]])
         try:
-            response: aiohttp.ClientResponse = await call_api(
-                path,
+            # `call_api` would copy every body in Python first, for a tenth of the controller's CPU.
+            response: aiohttp.ClientResponse = await self._api.rest_client.pool_manager.request(
                 method,
-                query_params=[item for item in query.items() if item[1]],
-                header_params={"Accept": accept, "Content-Type": content_type},
-                body=body,
-                auth_settings=["BearerToken"],
-                _preload_content=False,
-                _request_timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=min(seconds, 10.0)),
+                URL(f"{configuration.host}{path}{'?' if parameters else ''}{parameters}", encoded=True),
+                headers=headers,
+                data=None if body is None else to_json(body),
+                proxy=configuration.proxy,
+                server_hostname=configuration.tls_server_name,
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=min(seconds, 10.0)),
             )
         except Exception:
             self._on_response(method, "<error>")

@@ -18,6 +18,8 @@ def merge_patch(current: Obj, wanted: Obj) -> Obj:
     patch: Obj = dict.fromkeys(current.keys() - wanted.keys()) if isinstance(wanted, Exactly) else {}
     for field, value in wanted.items():
         present = current.get(field)
+        if present == value:  # by far the usual case, and settled without a walk in Python
+            continue
         if isinstance(value, dict) and isinstance(present, dict):
             if inner := merge_patch(present, value):
                 patch[field] = inner
@@ -27,6 +29,8 @@ def merge_patch(current: Obj, wanted: Obj) -> Obj:
 
 
 def _satisfies(present: Any, wanted: Any) -> bool:
+    if present == wanted:
+        return True
     # The server drops empty lists and maps from built-in kinds, so absent is as good as empty.
     if isinstance(wanted, dict):
         return isinstance(present, dict | None) and not merge_patch(present or {}, wanted)
@@ -37,12 +41,16 @@ def _satisfies(present: Any, wanted: Any) -> bool:
             and len(present) == len(wanted)
             and all(map(_satisfies, present, wanted))
         )
-    return bool(present == wanted)
+    return False
 
 
 def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {field: without_nulls(item) for field, item in value.items() if item is not None}
+        return {
+            field: item if isinstance(item, str) else without_nulls(item)
+            for field, item in value.items()
+            if item is not None
+        }
     if isinstance(value, list):
         return [without_nulls(item) for item in value]
     return value

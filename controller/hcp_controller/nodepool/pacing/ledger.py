@@ -65,7 +65,8 @@ class Ledger:
     def wake(self, key: Key, wave: int) -> None:
         """Something that the pool reads has changed."""
         self._unseen[key] = self._unseen.get(key, 0) + 1
-        self._set(key, replace(self._standings[key], wave=wave))
+        if self._unseen[key] == 1 or wave != self._standings[key].wave:
+            self._set(key, replace(self._standings[key], wave=wave))
 
     def wakings(self, key: Key) -> int:
         """To be read before a pass gathers, and handed back to `report`."""
