@@ -1,0 +1,10 @@
+# For the workloads of --components-dir, whose names the chart cannot know.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [delete, patch]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [create, delete, list, patch, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [delete, patch]

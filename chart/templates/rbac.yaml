@@ -1,0 +1,34 @@
+{{- $name := include "hcp.fullname" . }}
+{{- $roles := dict "read" (.Files.Get "files/rules-read.yaml") }}
+{{- if ne .Values.mode "observe" }}
+{{- $_ := set $roles "write" (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) }}
+{{- end }}
+{{- if and (eq .Values.mode "manage") .Values.controller.componentsDir }}
+{{- $_ := set $roles "components" (.Files.Get "files/rules-components.yaml") }}
+{{- end }}
+{{- range $role, $rules := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-{{ $role }}
+  labels:
+    {{- include "hcp.labels" $ | nindent 4 }}
+rules:
+  {{- trim $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-{{ $role }}
+  labels:
+    {{- include "hcp.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-{{ $role }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

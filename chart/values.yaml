@@ -1,0 +1,77 @@
+# observe writes nothing, assist runs beside stock HyperShift, and manage replaces its controllers.
+# The mode also decides which permissions are granted. See docs/modes.md.
+mode: observe
+
+# The flags of `hcp-controller run`, in camelCase: quietPeriod is --quiet-period. Every flag of
+# docs/configuration.md can be set here. Folders and files that they name come from extraVolumes.
+controller:
+  quietPeriod: 30s
+  maxConcurrentRollouts: 10
+
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: hcp-controller
+  tag: "" # the chart's appVersion if empty
+  digest: "" # takes the place of the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+
+# Enough for 3,000 NodePools; see docs/performance.md.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+nameOverride: ""
+fullnameOverride: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {} # if empty, the replicas prefer different nodes
+priorityClassName: ""
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Needs the Prometheus Operator's CRDs, as does prometheusRule.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar to find.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # Who may reach the metrics port, as NetworkPolicy peers. Empty allows everybody.
+  metricsFrom: []
+  # DNS, the API server and registries. Add your proxy's port, or narrow these to your networks.
+  egress:
+    - ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+        - {port: 5353, protocol: UDP}
+        - {port: 5353, protocol: TCP}
+        - {port: 443, protocol: TCP}
+        - {port: 6443, protocol: TCP}
+
+# Lets manage mode take single pools from stock HyperShift. Needs Kubernetes 1.30. Its name is fixed, so
+# enable it in one release only.
+admissionPolicy:
+  enabled: false
+  stockUser: system:serviceaccount:hypershift:operator
