@@ -4,13 +4,16 @@ VENV ?= .venv
 WORKERS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format constraints
+.PHONY: bench demo test lint format constraints
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/hcp-controller demo $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,7 +28,7 @@ format: $(VENV)/.installed-dev
 # Pin the newest versions that pyproject.toml allows. Run it with the oldest supported Python.
 constraints:
 	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(PYTHON) -m venv "$$fresh" && \
-	"$$fresh/bin/python" -m pip install --quiet --editable '.[dev]' && \
+	"$$fresh/bin/python" -m pip install --quiet --editable '.[bench,dev]' && \
 	"$$fresh/bin/python" -m pip freeze --exclude-editable > constraints.txt
 
 # Keyed on pip, which comes last: a half-made environment already has its python.
