@@ -4,7 +4,7 @@ VENV ?= .venv
 WORKERS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: bench demo test lint format constraints
+.PHONY: chart check-image bench demo test lint format constraints
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/hcp-controller demo $(ARGS)
@@ -24,6 +24,14 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Rewrite the chart's schema and the kustomize manifests, after a change to the chart or to a flag.
+chart: $(VENV)/.installed-dev
+	$(BIN)/python scripts/generate_chart.py
+
+# Build the image and run it against the embedded cluster. Needs buildah and root, so CI leaves it out.
+check-image: $(VENV)/.installed-demo
+	$(BIN)/python scripts/check_image.py
 
 # Pin the newest versions that pyproject.toml allows. Run it with the oldest supported Python.
 constraints:

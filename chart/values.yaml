@@ -20,7 +20,7 @@ replicas: 2
 podDisruptionBudget:
   enabled: true
 
-# Enough for 3,000 NodePools; see docs/performance.md.
+# For sizing, see docs/performance.md.
 resources:
   requests:
     cpu: 100m

@@ -4,7 +4,7 @@
   verbs: [delete, patch]
 - apiGroups: [apps]
   resources: [statefulsets]
-  verbs: [create, delete, list, patch, watch]
+  verbs: [create, delete, patch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [delete, patch]

@@ -17,6 +17,11 @@
 - apiGroups: [apps]
   resources: [deployments, replicasets]
   verbs: [list, watch]
+# For `verify-router`.
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [router]
+  verbs: [get]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]

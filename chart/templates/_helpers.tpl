@@ -31,7 +31,7 @@ labels:
 {{- define "hcp.flags" -}}
 {{- $defaults := dict "leaderElect" true "leaderElectionNamespace" .Release.Namespace "leaderElectionId" (include "hcp.fullname" .) "metricsBindAddress" ":8080" -}}
 {{- range $key, $value := .Values.controller -}}
-{{- if not (kindIs "invalid" $value) }}{{ $_ := set $defaults $key $value }}{{ end -}}
+{{- if not (or (kindIs "invalid" $value) (eq (toString $value) "")) }}{{ $_ := set $defaults $key $value }}{{ end -}}
 {{- end -}}
 {{- toJson $defaults -}}
 {{- end -}}

@@ -3,8 +3,9 @@
 {{- if ne .Values.mode "observe" }}
 {{- $_ := set $roles "write" (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) }}
 {{- end }}
-{{- if and (eq .Values.mode "manage") .Values.controller.componentsDir }}
-{{- $_ := set $roles "components" (.Files.Get "files/rules-components.yaml") }}
+{{- if .Values.controller.componentsDir }}
+{{- $writes := eq .Values.mode "manage" | ternary (.Files.Get "files/rules-components.yaml") "" }}
+{{- $_ := set $roles "components" (print (.Files.Get "files/rules-components-read.yaml") $writes) }}
 {{- end }}
 {{- range $role, $rules := $roles }}
 ---

@@ -1,0 +1,9 @@
+# Generated from the chart by scripts/generate_chart.py.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- deployment.yaml
+- poddisruptionbudget.yaml
+- rbac.yaml
+- service.yaml
+- serviceaccount.yaml

@@ -1,0 +1,5 @@
+# Generated from the chart by scripts/generate_chart.py.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../../base

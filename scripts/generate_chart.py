@@ -1,0 +1,177 @@
+"""Writes what follows from the chart and the options: values.schema.json, and the kustomize manifests."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
+
+from hcp_controller.api.scope import Mode
+from hcp_controller.cli.settings import choices_of
+from hcp_controller.runtime.options import Options
+from hcp_controller.sandbox.binaries import find_binaries
+
+Json = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parents[1]
+CHART, MANIFESTS = ROOT / "chart", ROOT / "manifests"
+NAME = "hcp-controller"  # of the release and its namespace
+HEADER = "# Generated from the chart by scripts/generate_chart.py.\n"
+HELM_LABELS = ("app.kubernetes.io/managed-by", "helm.sh/chart")
+
+TEXT: Json = {"type": "string"}
+SWITCH: Json = {"type": "boolean"}
+LABELS: Json = {"type": "object", "additionalProperties": TEXT}
+# Kubernetes' own types, which the API server checks.
+OBJECT: Json = {"type": "object"}
+OBJECTS: Json = {"type": "array", "items": OBJECT}
+# `--set` makes a number of 0, the one duration that needs no unit.
+DURATION: Json = {
+    "type": ["string", "integer"],
+    "pattern": r"^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$",
+    "if": {"type": "integer"},
+    "then": {"anyOf": [{"const": 0}, TEXT]},
+}
+# Narrower than the flag: the kubelet's probes come to the pod's address.
+BIND_ADDRESS = TEXT | {"pattern": r"^(0\.0\.0\.0|\[::\])?:[1-9][0-9]{0,4}$"}
+
+
+def section(**properties: Json) -> Json:
+    return {"type": "object", "additionalProperties": False, "properties": properties}
+
+
+def flag_schema(name: str, field: FieldInfo) -> Json:
+    if name == "metrics_bind_address":
+        return BIND_ADDRESS
+    if choices := choices_of(field):
+        return {"enum": choices}
+    if field.annotation is int:
+        bounds = {"minimum": "ge", "maximum": "le"}.items()
+        limits = {
+            key: getattr(rule, own) for key, own in bounds for rule in field.metadata if hasattr(rule, own)
+        }
+        return {"type": "integer", **limits}
+    return {bool: SWITCH, timedelta: DURATION}.get(field.annotation or str, TEXT)
+
+
+def schema() -> Json:
+    flags = {
+        to_camel(name): {"description": field.description} | flag_schema(name, field)
+        for name, field in Options.model_fields.items()
+    }
+    values = section(
+        mode=flags.pop("mode"),  # at the top, because it also decides the permissions
+        controller=section(**flags),
+        image=section(
+            repository=TEXT | {"minLength": 1},
+            tag=TEXT,
+            digest=TEXT | {"pattern": "^(sha256:[0-9a-f]{64})?$"},
+            pullPolicy={"enum": ["Always", "IfNotPresent", "Never"]},
+        )
+        | {"required": ["repository"]},
+        imagePullSecrets={"type": "array", "items": section(name=TEXT)},
+        replicas={"type": "integer", "minimum": 0},
+        podDisruptionBudget=section(enabled=SWITCH),
+        resources=section(requests=OBJECT, limits=OBJECT, claims=OBJECTS),
+        nameOverride=TEXT,
+        fullnameOverride=TEXT,
+        podAnnotations=LABELS,
+        podLabels=LABELS,
+        nodeSelector=LABELS,
+        tolerations=OBJECTS,
+        affinity=OBJECT,
+        priorityClassName=TEXT,
+        extraEnv=OBJECTS,
+        extraVolumes=OBJECTS,
+        extraVolumeMounts=OBJECTS,
+        serviceMonitor=section(enabled=SWITCH, interval=TEXT, labels=LABELS),
+        prometheusRule=section(enabled=SWITCH, labels=LABELS),
+        grafanaDashboard=section(enabled=SWITCH, labels=LABELS),
+        networkPolicy=section(enabled=SWITCH, metricsFrom=OBJECTS, egress=OBJECTS),
+        admissionPolicy=section(enabled=SWITCH, stockUser=TEXT | {"minLength": 1}),
+        **{"global": OBJECT},  # Helm adds it when this is a subchart
+    )
+    required = ["mode", "controller", "image", "replicas"]
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **values, "required": required}
+
+
+def render(mode: Mode) -> list[Json]:
+    command = [
+        find_binaries() / "helm",
+        "template",
+        NAME,
+        CHART,
+        f"--namespace={NAME}",
+        f"--set=mode={mode.value}",
+    ]
+    text = subprocess.run([*command, f"--kubeconfig={os.devnull}"], check=True, stdout=subprocess.PIPE).stdout
+    objects = [obj for obj in yaml.safe_load_all(text) if obj]
+    for obj in objects:
+        for label in HELM_LABELS:
+            del obj["metadata"]["labels"][label]
+    return objects
+
+
+def documents(*objects: Json) -> str:
+    return HEADER + yaml.safe_dump_all(objects, sort_keys=False)
+
+
+def kustomization(**fields: Any) -> str:
+    return documents({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", **fields})
+
+
+def manifests() -> dict[Path, str]:
+    """The base is `observe`. An overlay changes the mode's flag, and adds what the mode may write."""
+    base = render(Mode.OBSERVE)
+    groups: dict[str, list[Json]] = {}
+    for obj in base:
+        groups.setdefault("rbac.yaml" if "Role" in obj["kind"] else f"{obj['kind'].lower()}.yaml", []).append(
+            obj
+        )
+    files = {MANIFESTS / "base" / name: documents(*objects) for name, objects in groups.items()}
+    files[MANIFESTS / "base" / "kustomization.yaml"] = kustomization(resources=sorted(groups))
+    for mode in Mode:
+        folder = MANIFESTS / "overlays" / mode.value
+        fields: Json = {"resources": ["../../base"]}
+        if mode is not Mode.OBSERVE:
+            added = [obj for obj in render(mode) if obj not in base and obj["kind"] != "Deployment"]
+            flag = {
+                "op": "replace",
+                "path": "/spec/template/spec/containers/0/args/1",
+                "value": f"--mode={mode.value}",
+            }
+            files[folder / "rbac.yaml"] = documents(*added)
+            files[folder / "mode.yaml"] = HEADER + yaml.safe_dump([flag])
+            fields["resources"].append("rbac.yaml")
+            fields["patches"] = [{"path": "mode.yaml", "target": {"kind": "Deployment", "name": NAME}}]
+        files[folder / "kustomization.yaml"] = kustomization(**fields)
+    return files
+
+
+def settle(files: dict[Path, str], *, check: bool) -> None:
+    for path, text in files.items():
+        if not check:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        elif not path.exists() or path.read_text() != text:
+            sys.exit(f"{path.relative_to(ROOT)} is out of date: run make chart")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say whether the files are current")
+    check = parser.parse_args().check
+    # The schema comes first, because Helm checks the values against it.
+    settle({CHART / "values.schema.json": json.dumps(schema(), indent=2) + "\n"}, check=check)
+    settle(manifests(), check=check)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""What the chart renders and refuses, and that the kustomize manifests say the same."""
+
+import argparse
+import json
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from pydantic.alias_generators import to_camel
+
+from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.runtime.options import Options
+from tests.packaging.conftest import CHART, NAME, by_identity, container_of
+from tests.support.paths import ROOT
+
+MANIFESTS = ROOT / "manifests"
+OPTIONAL = ("serviceMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy", "admissionPolicy")
+
+
+def parsed_flags(objects):
+    parser = argparse.ArgumentParser()
+    add_flags(parser, Options)
+    command, *flags = container_of(objects["Deployment", NAME])["args"]
+    assert command == "run"
+    return parser.parse_args(flags)
+
+
+def test_the_generated_files_are_current(binaries):
+    script = ROOT / "scripts" / "generate_chart.py"
+    result = subprocess.run([sys.executable, script, "--check"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_defaults_are_cautious(tools):
+    objects = tools.template()
+    options = read_options(Options, parsed_flags(objects))
+    assert (options.mode, options.leader_elect) == ("observe", True)
+    assert (options.quiet_period, options.max_concurrent_rollouts) == (timedelta(seconds=30), 10)
+    assert objects["Deployment", NAME]["spec"]["replicas"] == 2
+    assert objects["PodDisruptionBudget", NAME]["spec"]["maxUnavailable"] == 1
+    rules = [rule for (kind, _), obj in objects.items() if kind == "ClusterRole" for rule in obj["rules"]]
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
+
+
+def test_every_flag_is_reachable(tools):
+    schemas = json.loads((CHART / "values.schema.json").read_text())["properties"]["controller"]["properties"]
+
+    def example(name):
+        schema = schemas[to_camel(name)]
+        if name == "metrics_bind_address":
+            return ":9090"
+        if "enum" in schema:
+            return schema["enum"][-1]
+        return {"boolean": False, "integer": 7, "string": f'{name}: "a,b"'}.get(str(schema["type"]), "1h30m")
+
+    wanted = {name: example(name) for name in Options.model_fields if name != "mode"}
+    objects = tools.template(
+        mode="assist", replicas=1, controller={to_camel(k): v for k, v in wanted.items()}
+    )
+    as_text = {name: value if value is False else str(value) for name, value in wanted.items()}
+    assert vars(parsed_flags(objects)) == as_text | {"mode": "assist"}
+    assert container_of(objects["Deployment", NAME])["ports"][0]["containerPort"] == 9090
+
+
+def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
+    values = "controller.quietPeriod=0,controller.maxConcurrentRollouts=0,controller.leaderElectionId="
+    options = read_options(Options, parsed_flags(objects := tools.template(f"--set={values}")))
+    assert (options.quiet_period, options.max_concurrent_rollouts) == (timedelta(0), 0)
+    assert objects["Role", f"{NAME}-lease"]["rules"][1]["resourceNames"] == [options.leader_election_id]
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ("replica=1", "replica"),
+        ("mode=manages", "/mode"),
+        ("controller.quietPeriods=1s", "quietPeriods"),
+        ("controller.quietPeriod=30", "/controller/quietPeriod"),
+        ("controller.quietPeriod=1d", "/controller/quietPeriod"),
+        ("controller.workers=0", "/controller/workers"),
+        ("controller.metricsBindAddress=localhost:8080", "/controller/metricsBindAddress"),
+        ("controller.leaderElect=false", "set replicas=1"),
+        ("image.tags=x", "tags"),
+        ("serviceMonitor.enable=true", "enable"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(tools, value, named):
+    result = tools.run("helm", "template", CHART, f"--set={value}")
+    assert result.returncode == 1
+    assert named in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["observe", "assist", "manage"])
+def test_kustomize_agrees_with_the_chart(tools, mode):
+    chart = tools.template(mode=mode)
+    for obj in chart.values():
+        del (
+            obj["metadata"]["labels"]["helm.sh/chart"],
+            obj["metadata"]["labels"]["app.kubernetes.io/managed-by"],
+        )
+    assert by_identity(tools.output("kubectl", "kustomize", MANIFESTS / "overlays" / mode)) == chart
+
+
+def test_the_options_add_their_objects_and_no_crd(tools):
+    plain = tools.template("--include-crds", mode="manage")
+    full = tools.template("--include-crds", mode="manage", **{name: {"enabled": True} for name in OPTIONAL})
+    policy = by_identity((MANIFESTS / "admission-policy.yaml").read_text())
+    assert {identity: full[identity] for identity in policy} == policy
+    added = {kind for kind, _ in full.keys() - plain.keys() - policy.keys()}
+    assert added == {"ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy"}
+    assert "CustomResourceDefinition" not in {kind for kind, _ in full}
+    assert "apiextensions.k8s.io" not in json.dumps(list(full.values()))
