@@ -45,6 +45,7 @@ class Exchange:
         self._proxy, self._request, self.body = proxy, request, body
         self.method, self.path, self.query = request.method, request.path, dict(request.query)
         self.time = time.monotonic()
+        self.authorization = request.headers.get("Authorization")
         self.is_watch = self.query.get("watch") == "true"
         self.is_write = self.method != "GET"
         self.event_delay = 0.0

@@ -11,12 +11,18 @@ from hcp_controller.controlplane.gauges import samples_of
 from hcp_controller.controlplane.infrastructure import Infrastructure
 from hcp_controller.controlplane.publishing.admission import admission_steps
 from hcp_controller.controlplane.publishing.decide import Publication, publish_endpoints, publish_ignition
+from hcp_controller.controlplane.relevance import MOST_OTHER_ROUTES
 from hcp_controller.controlplane.router.decide import decide_routing, plan_router, remove_router
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import name_of
 from hcp_controller.telemetry.gauges import Sample
+
+_TOO_MANY_ROUTES = (
+    f"More than {MOST_OTHER_ROUTES} Routes that the router does not serve are labelled for it or admitted "
+    f"by it. It keeps running, but only the oldest {MOST_OTHER_ROUTES} get a status; delete the others"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +58,10 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     # A mistake in the spec can make a router in use look unused.
     unused = remove_router(snapshot) if routing is None and not published.problem else []
     router = plan_router(snapshot, routing, ready=ready) if routing else None
-    warning = Event(
-        HOSTED_CONTROL_PLANE,
-        snapshot.stored,
-        "IgnitionNotPublished",
-        ignition.problem,
-        warning=True,
-        occurrence="",
-    )
+    problems = {
+        "IgnitionNotPublished": ignition.problem,
+        "TooManyRoutes": _TOO_MANY_ROUTES if snapshot.too_many_routes else "",
+    }
     return Decision(
         infrastructure,
         publishing=published.steps,
@@ -70,6 +72,10 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
             *remove_components(snapshot),
         ),
         components=tuple(plan_components(snapshot, router, ready=ready)),
-        events=(warning,) if ignition.problem else (),
+        events=tuple(
+            Event(HOSTED_CONTROL_PLANE, snapshot.stored, reason, problem, warning=True, occurrence="")
+            for reason, problem in problems.items()
+            if problem
+        ),
         samples=samples,
     )

@@ -11,13 +11,13 @@ from hcp_controller.api.controlplane import HostedControlPlane, Route, Service
 from hcp_controller.api.scope import Scope
 from hcp_controller.api.sources import HOSTED_CLUSTERS, SECRETS, SERVICES
 from hcp_controller.controlplane import sources
+from hcp_controller.controlplane.relevance import within_limit
 from hcp_controller.controlplane.router.manifests import ROUTER
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings, RouterObjects, Snapshot
 from hcp_controller.controlplane.switches import Switches
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, name_of, secret_value
-from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.release.model import Release, ReleaseError
@@ -68,19 +68,22 @@ async def gather(
     warnings: dict[str, set[str]] = {}
     for event in view.find(sources.SERVICE_WARNINGS, "namespace", namespace):
         warnings.setdefault(event["service"], set()).add(event["text"])
+    relevant = view.find(sources.ROUTES, "relevant", namespace)
+    routes, services = within_limit(relevant), view.find(SERVICES, "namespace", namespace)
     return Snapshot(
         settings=settings,
         stored=stored,
         plane=plane,
         switches=switches,
         release=release,
-        routes=_models(view, sources.ROUTES, Route, namespace),
-        services=_models(view, SERVICES, Service, namespace),
-        stored_routes=_by_name(view, sources.ROUTES, namespace),
-        stored_services=_by_name(view, SERVICES, namespace),
+        routes=parse_each(sources.ROUTES.kind, Route, routes),
+        services=parse_each(SERVICES.kind, Service, services),
+        stored_routes=_by_name(routes),
+        too_many_routes=len(routes) < len(relevant),
+        stored_services=_by_name(services),
         service_warnings={service: tuple(sorted(texts)) for service, texts in warnings.items()},
         objects=objects,
-        components=_by_name(view, sources.COMPONENTS, namespace),
+        components=_by_name(view.find(sources.COMPONENTS, "namespace", namespace)),
         router=RouterObjects(
             config_map=view.get(sources.ROUTER_CONFIG_MAPS, namespace, ROUTER),
             deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
@@ -100,12 +103,8 @@ async def _release(view: View, plane: HostedControlPlane, catalog: Catalog) -> R
     return catalog.lookup(view, plane.spec.release, secret_value(secret, ".dockerconfigjson"))
 
 
-def _by_name(view: View, source: Source, namespace: str) -> dict[str, Obj]:
-    return {name_of(obj): obj for obj in view.find(source, "namespace", namespace)}
-
-
-def _models(view: View, source: Source, model: type[M], namespace: str) -> dict[str, M]:
-    return parse_each(source.kind, model, view.find(source, "namespace", namespace))
+def _by_name(objects: Iterable[Obj]) -> dict[str, Obj]:
+    return {name_of(obj): obj for obj in objects}
 
 
 def parse_each(kind: Kind, model: type[M], objects: Iterable[Obj]) -> dict[str, M]:

@@ -43,5 +43,6 @@ class Snapshot:
     # `routes` and `services` as the API server has them.
     stored_routes: Mapping[str, Obj] = field(default_factory=dict)
     stored_services: Mapping[str, Obj] = field(default_factory=dict)
+    too_many_routes: bool = False  # some that concern us are left out of `routes`
     service_warnings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     objects: Mapping[tuple[Kind, str], Obj | None] = field(default_factory=dict)  # of `settings.components`

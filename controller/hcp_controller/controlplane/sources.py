@@ -9,6 +9,7 @@ from functools import cache
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE, ROUTE
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES
 from hcp_controller.controlplane.components.definition import Component
+from hcp_controller.controlplane.relevance import namespace_if_relevant
 from hcp_controller.controlplane.router.manifests import APP, ROUTER
 from hcp_controller.kube.kinds import (
     CONFIG_MAP,
@@ -44,7 +45,7 @@ def _warning(event: Obj) -> Obj:
 
 CONTROL_PLANES = Source(HOSTED_CONTROL_PLANE, indexes=_BY_NAMESPACE)
 COMPONENTS = Source(CONTROL_PLANE_COMPONENT, indexes=_BY_NAMESPACE)
-ROUTES = Source(ROUTE, indexes=_BY_NAMESPACE)
+ROUTES = Source(ROUTE, indexes={"relevant": namespace_if_relevant})
 ROUTER_CONFIG_MAPS = Source(CONFIG_MAP, name=ROUTER)
 ROUTER_DEPLOYMENTS = Source(DEPLOYMENT, name=ROUTER)
 ROUTER_BUDGETS = Source(POD_DISRUPTION_BUDGET, name=ROUTER, trim=_without_status)

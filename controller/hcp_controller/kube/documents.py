@@ -23,6 +23,9 @@ MAX_DEPTH = 100
 # What aliases may add to one input. A value counts as its length, plus _VALUE_WEIGHT.
 MAX_ALIAS_EXPANSION = 8 * 1024 * 1024
 _VALUE_WEIGHT = 32
+# For text inside an object, which is parsed on the event loop. One ConfigMap can hold half a million
+# values, enough to cost the Lease. A file in a MachineConfig takes about a dozen.
+MAX_EMBEDDED_VALUES = 50_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -68,14 +71,19 @@ class DocumentError(Exception):
         return f"document {self.number}, line {self.line}: {self.problem}"
 
 
-def load_documents(text: str) -> list[Document]:
+def load_documents(text: str, most_values: float = math.inf) -> list[Document]:
     """Every document that is not empty, from a YAML stream or from JSON values that follow one another."""
     if len(text) > MAX_CHARACTERS:
         raise DocumentError(1, 1, f"the input is larger than {MAX_CHARACTERS >> 20} MiB; split it")
     if "\ufeff" in text:
         text = _DOCUMENT_BOM.sub(r"\1", text)
-    documents = _load_json(text) or _YamlReader(text).documents()
+    documents = _load_json(text, most_values) or _YamlReader(text, most_values).documents()
     return [document for document in documents if document.value is not None]
+
+
+def load_embedded(text: str) -> list[Document]:
+    """As `load_documents`, for a value of a ConfigMap or Secret."""
+    return load_documents(text, MAX_EMBEDDED_VALUES)
 
 
 def load_objects(text: str) -> list[dict[str, Any]]:
@@ -101,9 +109,9 @@ def _flatten(value: Any, document: Document) -> Iterator[dict[str, Any]]:
         yield from _flatten(item, document)
 
 
-def _load_json(text: str) -> list[Document]:
+def _load_json(text: str, most_values: float) -> list[Document]:
     """Nothing, unless all of `text` is JSON. YAML parsers refuse some JSON: tabs, surrogate pairs."""
-    if not text.lstrip().startswith(("{", "[")) or _json_too_deep(text):
+    if not text.lstrip().startswith(("{", "[")) or _json_over_limits(text, most_values):
         return []
     decoder = json.JSONDecoder(parse_float=lambda digits: _whole(float(digits)))
     spans = []
@@ -128,11 +136,13 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _json_too_deep(text: str) -> bool:
-    depth = 0
+def _json_over_limits(text: str, most_values: float) -> bool:
+    """If so, the YAML reader will say where."""
+    depth = values = 0
     for token in _JSON_TOKEN.finditer(text):
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
-        if depth > MAX_DEPTH:
+        values += token[0] not in ("]", "}")
+        if depth > MAX_DEPTH or values > most_values:
             return True
     return False
 
@@ -212,13 +222,16 @@ class _Node:
     value: Any
     weight: int
     height: int = 0
+    count: int = 1  # of values, this one included
 
 
 class _YamlReader:
     """Recursive descent over events; the depth is checked on the way down."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, most_values: float) -> None:
         self._text = text
+        self._most_values = most_values
+        self._values = 0
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
         self._anchors: dict[str, _Node] = {}
         self._number = 1
@@ -253,9 +266,17 @@ class _YamlReader:
     def _error(self, event: Any, problem: str) -> DocumentError:
         return DocumentError(self._number, event.start_mark.line + 1, problem)
 
+    def _count(self, event: Any, values: int) -> None:
+        self._values += values
+        if self._values > self._most_values:
+            raise self._error(
+                event, f"more than {self._most_values:,} keys and values, with aliases expanded"
+            )
+
     def _node(self, event: Any, depth: int) -> _Node:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
+        self._count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             try:
                 node = _Node(_scalar(event), _VALUE_WEIGHT + len(event.value))
@@ -289,8 +310,9 @@ class _YamlReader:
         self._expansion += node.weight
         if self._expansion > MAX_ALIAS_EXPANSION:
             raise self._error(event, f"aliases expand to more than {MAX_ALIAS_EXPANSION >> 20} MiB")
+        self._count(event, node.count)
         # A copy, so that changing one place in a document never changes another.
-        return _Node(copy.deepcopy(node.value), node.weight, node.height)
+        return _Node(copy.deepcopy(node.value), node.weight, node.height, node.count)
 
     def _mapping(self, depth: int) -> _Node:
         value: dict[str, Any] = {}
@@ -333,4 +355,5 @@ def _hint(text: str, line: int) -> str:
 
 def _collection(value: Any, children: list[_Node]) -> _Node:
     weight = _VALUE_WEIGHT + sum(child.weight for child in children)
-    return _Node(value, weight, 1 + max((child.height for child in children), default=0))
+    height = 1 + max((child.height for child in children), default=0)
+    return _Node(value, weight, height, 1 + sum(child.count for child in children))

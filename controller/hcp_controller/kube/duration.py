@@ -18,9 +18,9 @@ def parse_duration(text: str) -> timedelta:
 
 def format_duration(duration: timedelta) -> str:
     """As Go prints it, so that five minutes is `5m0s`."""
-    total = duration.total_seconds()
-    if 0 < total < 1:
-        return f"{total * 1000:g}ms"
-    minutes, seconds = divmod(total, 60)
-    hours, minutes = divmod(int(minutes), 60)
-    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{seconds:g}s"
+    if timedelta(0) < duration < timedelta(seconds=1):
+        return f"{duration.microseconds / 1000:g}ms"
+    minutes, rest = divmod(duration, timedelta(minutes=1))
+    hours, minutes = divmod(minutes, 60)
+    seconds = f"{rest.seconds}.{rest.microseconds:06}".rstrip("0").removesuffix(".")
+    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + f"{seconds}s"

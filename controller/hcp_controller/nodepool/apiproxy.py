@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from hcp_controller.api.cluster import HostedCluster, HostedClusterSpec
 from hcp_controller.api.names import host_port
 from hcp_controller.api.topology import Topology
-from hcp_controller.kube.documents import DocumentError, load_documents
+from hcp_controller.kube.documents import DocumentError, load_documents, load_embedded
 from hcp_controller.kube.objects import Obj, dig, secret_text
 from hcp_controller.nodepool.egress import covers, exemptions
 from hcp_controller.nodepool.fingerprint import Unusable
@@ -56,7 +56,7 @@ def read_kubeconfig(secret: Obj) -> Address | None:
         return next(item for item in config[section] if item["name"] == name)  # type: ignore[no-any-return]
 
     try:
-        config = load_documents(secret_text(secret, "kubeconfig"))[0].value
+        config = load_embedded(secret_text(secret, "kubeconfig"))[0].value
         cluster = entry("contexts", config["current-context"])["context"]["cluster"]
         return _address_of(entry("clusters", cluster)["cluster"]["server"])
     except (DocumentError, LookupError, TypeError, AttributeError, StopIteration):

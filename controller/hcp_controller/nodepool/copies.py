@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import fnv, fnv_of_decimals
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS
-from hcp_controller.kube.documents import DocumentError, load_documents
+from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.objects import Obj, dig, secret_value
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.bundles import Bundles, NamedBundle, read_bundle, short_fingerprints
@@ -70,7 +70,7 @@ def _read_server_config(config_map: Obj) -> ServerConfig:
 
     def part(key: str, field: str) -> Obj | None:
         try:
-            value = dig(load_documents(data[key])[0].value, field, default={})
+            value = dig(load_embedded(data[key])[0].value, field, default={})
         except (DocumentError, LookupError):
             return None
         return value if isinstance(value, dict) else None

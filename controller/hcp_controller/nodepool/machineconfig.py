@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from hcp_controller.kube.diff import without_nulls
-from hcp_controller.kube.documents import DocumentError, load_documents
+from hcp_controller.kube.documents import Document, DocumentError, load_documents, load_embedded
 from hcp_controller.kube.objects import Obj, dig, key_of, secret_value
 from hcp_controller.nodepool.fingerprint import Unusable, fingerprint
 from hcp_controller.nodepool.manifests import to_yaml
@@ -86,7 +86,7 @@ def read_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
         keys = ", ".join(sorted(dig(config_map, "data", default={}))[:10]) or "none"
         return Unusable(f"{place} has no key {KEY} under data (its keys: {keys})")
     try:
-        configs = _parse(text)
+        configs = _configs(load_embedded(text))
     except DocumentError as error:
         return Unusable(f"{place}, {error}")
     if any(config.name == API_PROXY_NAME for config in configs):
@@ -105,8 +105,7 @@ def read_user_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
     return read_config_map(config_map)
 
 
-def _parse(text: str) -> tuple[Config, ...]:
-    documents = load_documents(text)
+def _configs(documents: list[Document]) -> tuple[Config, ...]:
     for document in documents:
         if problem := _problem(document.value):
             raise DocumentError(document.number, document.line, problem)
@@ -158,8 +157,16 @@ def fitting(configs: tuple[Config, ...]) -> tuple[Config, ...] | Unusable:
 def unpack(token: Obj | None) -> tuple[Config, ...] | None:
     """The configs in a token, ours or stock's. None if they cannot be read."""
     try:
-        data = secret_value(token, KEY)
+        return _unpack(secret_value(token, KEY))
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=32)  # while a pool's config is unusable, every pass falls back on its token
+def _unpack(data: bytes) -> tuple[Config, ...] | None:
+    try:
         compressed = data if data.startswith(b"\x1f\x8b") else base64.b64decode(data)
-        return _parse(zlib.decompressobj(wbits=31).decompress(compressed, _LONGEST_TEXT).decode()) or None
+        text = zlib.decompressobj(wbits=31).decompress(compressed, _LONGEST_TEXT).decode()
+        return _configs(load_documents(text)) or None
     except (ValueError, zlib.error, DocumentError):
         return None

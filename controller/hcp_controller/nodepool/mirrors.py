@@ -5,7 +5,7 @@ from typing import Any
 
 from hcp_controller.api.names import HYPERSHIFT, OWNED, POOL, shorten
 from hcp_controller.kube.apply import Ensure, Remove, Step
-from hcp_controller.kube.documents import DocumentError, load_documents
+from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Obj, dig, labels_of
 from hcp_controller.nodepool import machineconfig, tuning
@@ -51,7 +51,7 @@ def _tuning(snapshot: Snapshot, tunings: tuple[tuning.Tuning, ...]) -> Iterator[
 
 def _meaning(text: str) -> Any:
     try:
-        return sorted(fingerprint(without_empties(document.value)) for document in load_documents(text))
+        return sorted(fingerprint(without_empties(document.value)) for document in load_embedded(text))
     except DocumentError:
         return None
 

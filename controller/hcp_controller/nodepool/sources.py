@@ -1,15 +1,11 @@
 """What the NodePool reconciler watches."""
 
-from collections.abc import Iterable
 
 from hcp_controller.api import kinds
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
+from hcp_controller.kube.conditions import sharing_conditions
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.kube.source import Source
-
-
-def _by_cluster(pool: Obj) -> Iterable[str]:
-    return (f"{pool['metadata']['namespace']}/{dig(pool, 'spec', 'clusterName')}",)
 
 
 def _machine_summary(machine: Obj) -> Obj:
@@ -30,7 +26,7 @@ def _tags_only(machine: Obj) -> Obj:
     }
 
 
-NODE_POOLS = Source(kinds.NODE_POOL, indexes={"cluster": _by_cluster})
+NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
 MACHINE_DEPLOYMENTS = Source(kinds.MACHINE_DEPLOYMENT)
 MACHINE_SETS = Source(kinds.MACHINE_SET, indexes={"pool": by_pool})
 MACHINES = Source(kinds.MACHINE, indexes={"pool": by_pool}, trim=_machine_summary)

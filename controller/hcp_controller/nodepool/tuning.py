@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.sources import CONFIG_MAPS
-from hcp_controller.kube.documents import DocumentError, load_documents
+from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.objects import Obj, dig, key_of, name_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.fingerprint import Unusable
@@ -27,7 +27,7 @@ class Tuning:
 def _read(config_map: Obj) -> Tuning | Unusable:
     place = f"ConfigMap {key_of(config_map)}, key {KEY}"
     try:
-        documents = load_documents(dig(config_map, "data", KEY, default=""))
+        documents = load_embedded(dig(config_map, "data", KEY, default=""))
     except DocumentError as error:
         return Unusable(f"{place}, {error}")
     if len(documents) == 1:

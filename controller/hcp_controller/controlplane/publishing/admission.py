@@ -8,11 +8,11 @@ from hcp_controller.api.kinds import ROUTE
 from hcp_controller.api.names import HYPERSHIFT
 from hcp_controller.controlplane.endpoints import Endpoints
 from hcp_controller.controlplane.publishing.manifests import INTERNAL_LABEL
+from hcp_controller.controlplane.relevance import ROUTER_NAME
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.objects import Obj, annotations_of, dig, format_time, key_of
 
-_ROUTER_NAME = "router"
 _WRITER = HYPERSHIFT + "route-status-writer"
 
 
@@ -24,7 +24,7 @@ def admission_steps(
             continue
         stored, labels = snapshot.stored_routes[name], route.metadata.labels
         entries: list[Obj] = dig(stored, "status", "ingress", default=[])
-        others = [entry for entry in entries if entry.get("routerName") != _ROUTER_NAME]
+        others = [entry for entry in entries if entry.get("routerName") != ROUTER_NAME]
         if CONTROL_PLANE_LABEL in labels:
             address = endpoints.routers.get("private-router" if INTERNAL_LABEL in labels else "router")
             if endpoints.ready and address and route.host:
@@ -42,7 +42,7 @@ def _entry(host: str, address: str, entries: list[Obj], now: datetime) -> Obj:
         condition.get("lastTransitionTime")
         for entry in entries
         for condition in entry.get("conditions") or ()
-        if entry.get("routerName") == _ROUTER_NAME
+        if entry.get("routerName") == ROUTER_NAME
         and (condition["type"], condition["status"]) == ("Admitted", "True")
     )
     admitted = {
@@ -52,7 +52,7 @@ def _entry(host: str, address: str, entries: list[Obj], now: datetime) -> Obj:
     }
     return {
         "host": host,
-        "routerName": _ROUTER_NAME,
+        "routerName": ROUTER_NAME,
         "routerCanonicalHostname": address,
         "wildcardPolicy": "None",
         "conditions": [admitted],
