@@ -19,6 +19,8 @@ COPY --from=build /opt/hcp-controller /opt/hcp-controller
 RUN python3 -m compileall -q -o 2 -x 'test|lib2to3|site-packages' \
     "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 ENV PATH=/opt/hcp-controller/bin:${PATH} PYTHONOPTIMIZE=2 PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
+# An arbitrary UID has no entry in /etc/passwd, and kubernetes-asyncio fails on import without a home.
+ENV HOME=/
 # Numeric, so that runAsNonRoot can check it. Nothing depends on it: OpenShift picks another.
 USER 65532:0
 EXPOSE 8080

@@ -148,11 +148,12 @@ async def roll_a_pool(cluster: Cluster, process: subprocess.Popen[bytes], addres
         return is_new
 
     async with Client(await Credentials.load(cluster.kubeconfig)) as client:
-        for obj in (*guest.complete(trust_bundle="ca"), guest.node_pool("workers")):
+        first, second = (bundle(guest.namespace, "ca", new_ca().pem) for _ in range(2))
+        for obj in (*guest.complete(trust_bundle="ca"), first, guest.node_pool("workers")):
             await apply(client, obj)
-        for what in ("the pool's MachineDeployment", "a rollout for the new CA"):
-            await apply(client, bundle(guest.namespace, "ca", new_ca().pem))
-            await wait_until(what, new_user_data)
+        await wait_until("the pool's MachineDeployment", new_user_data)
+        await apply(client, second)
+        await wait_until("a rollout for the new CA", new_user_data)
     for path in ("/healthz", "/readyz", "/metrics"):
         async with aiohttp.request("GET", f"http://{address}{path}") as response:
             expect(response.status == 200, f"{path} answers")
