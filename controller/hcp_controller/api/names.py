@@ -1,5 +1,7 @@
 """HyperShift's naming rules. Others recompute these, so they must match stock's to the byte."""
 
+from functools import lru_cache
+
 HYPERSHIFT = "hypershift.openshift.io/"
 OURS = "hcp-controller/"
 
@@ -10,6 +12,7 @@ POOL = HYPERSHIFT + "nodePool"
 OWNED = OURS + "owned"
 
 
+@lru_cache(maxsize=4096)  # so that the many keys which hold the name share one string
 def control_plane_namespace(namespace: str, cluster: str) -> str:
     return f"{namespace}-{cluster.replace('.', '-')}"
 

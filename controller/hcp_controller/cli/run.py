@@ -1,7 +1,6 @@
 """`hcp-controller run`: the controller itself."""
 
 import argparse
-import gc
 import signal
 import sys
 
@@ -11,6 +10,7 @@ import structlog
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import Options
+from hcp_controller.runtime.tuning import tune_process
 from hcp_controller.telemetry import logs
 
 log = structlog.get_logger()
@@ -27,9 +27,7 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     from hcp_controller.runtime import manager  # slow to import, and --help or a bad flag needs none of it
 
-    # The stores are many small objects with no cycles, which each collection would walk for nothing.
-    gc.freeze()
-    gc.set_threshold(10_000, 20, 20)
+    tune_process()
     status = 0
     try:
         anyio.run(manager.run, options)

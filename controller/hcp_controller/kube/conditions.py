@@ -1,8 +1,10 @@
 """Status conditions: reading them, and merging ours with everybody else's."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from hcp_controller.kube.objects import Obj, dig, format_time
 
@@ -25,6 +27,19 @@ def find_condition(obj: Obj | None, type_: str) -> Obj | None:
 
 def is_true(obj: Obj | None, type_: str) -> bool:
     return bool(dig(find_condition(obj, type_), "status") == "True")
+
+
+def sharing_conditions(obj: Obj) -> Obj:
+    """For a Source's `trim`. Conditions are half of an object's memory, and most are alike across a fleet."""
+    if conditions := dig(obj, "status", "conditions"):
+        with suppress(TypeError, AttributeError):  # malformed, which is for its reader to report
+            obj["status"]["conditions"] = [_shared(tuple(condition.items())) for condition in conditions]
+    return obj
+
+
+@lru_cache(maxsize=512)
+def _shared(fields: tuple[tuple[str, object], ...]) -> Obj:
+    return dict(fields)
 
 
 def merge_conditions(

@@ -5,6 +5,7 @@ reply to each write goes into the store at once and the watch's older events are
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import structlog
@@ -19,6 +20,9 @@ T = TypeVar("T")
 Listener = Callable[[Obj | None, Obj | None], None]  # the old and the new object
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the object
+
+
+_LONGEST_SHARED = 256 << 10  # bounds what the table of shared values can keep alive
 
 
 class _Tombstone(NamedTuple):
@@ -91,7 +95,7 @@ class Store:
         self.wrote(obj)
         key = key_of(obj)
         if (stored := self._objects.get(key)) and version_of(stored) == version_of(obj):
-            self._bodies.setdefault(key, _without_bookkeeping(obj))
+            self._bodies.setdefault(key, _sharing_values(_without_bookkeeping(obj)))
 
     def drop_body(self, key: Key) -> None:
         if self._bodies.pop(key, None):
@@ -210,6 +214,22 @@ class Store:
         except Exception:  # one malformed object must not stop the watch of all the others
             log.exception("cannot index an object", resource=str(self.source), index=index)
             return set()
+
+
+def _sharing_values(body: Obj) -> Obj:
+    """Fleets repeat themselves: a cluster's tokens hold one config, and its copies one bundle."""
+    data = body.get("data")
+    if isinstance(data, dict):
+        body["data"] = {
+            key: _shared(value) if isinstance(value, str) and len(value) < _LONGEST_SHARED else value
+            for key, value in data.items()
+        }
+    return body
+
+
+@lru_cache(maxsize=128)  # not sys.intern, which in Python 3.12 never lets a string go
+def _shared(text: str) -> str:
+    return text
 
 
 def _without_bookkeeping(obj: Obj) -> Obj:

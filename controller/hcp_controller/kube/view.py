@@ -44,19 +44,31 @@ class View:
         return self._cache.stores[source].derive(obj, compute)
 
 
+class _Subscription(set[Key]):
+    """The readers of a topic. It holds the topic too, so that they can all keep the same instance."""
+
+    __slots__ = ("topic",)
+    topic: Topic
+
+
 class Readers:
     """Which keys of one controller read which topics."""
 
     def __init__(self) -> None:
-        self._readers: dict[Topic, set[Key]] = {}
+        self._readers: dict[Topic, _Subscription] = {}
         self._topics: dict[Key, tuple[Topic, ...]] = {}
 
     def of(self, topic: Topic) -> Collection[Key]:
         return self._readers.get(topic, ())
 
-    def add(self, key: Key, topic: Topic) -> None:
+    def add(self, key: Key, topic: Topic) -> Topic:
         """Called at the moment of reading, so that a change during the pass is not missed."""
-        self._readers.setdefault(topic, set()).add(key)
+        readers = self._readers.get(topic)
+        if readers is None:
+            readers = self._readers[topic] = _Subscription()
+            readers.topic = topic
+        readers.add(key)
+        return readers.topic
 
     def settle(self, key: Key, read: set[Topic], *, complete: bool) -> list[Topic]:
         """End a pass, and return the topics that nobody reads any more.

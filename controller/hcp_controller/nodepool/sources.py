@@ -1,6 +1,5 @@
 """What the NodePool reconciler watches."""
 
-
 from hcp_controller.api import kinds
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions

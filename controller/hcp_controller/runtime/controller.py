@@ -99,8 +99,7 @@ class Controller:
         read: set[Topic] = set()
 
         def on_read(topic: Topic) -> None:
-            read.add(topic)
-            self._readers.add(key, topic)
+            read.add(self._readers.add(key, topic))
 
         publish = partial(self._gauges.publish, (self._reconciler.name, key))
         applier = Applier(self._client, self._cache)
