@@ -1,0 +1,121 @@
+# The chart puts the release's name in the place of the job's. Every rule drops the pod's labels, so that
+# an alert stays the same alert under a new leader.
+groups:
+  - name: hcp-controller.controller
+    rules:
+      - alert: HcpControllerDown
+        expr: max by (job) (up{job="hcp-controller"}) == 0 or absent(up{job="hcp-controller"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of hcp-controller answers Prometheus."
+          runbook: docs/metrics.md#hcpcontrollerdown
+      - alert: HcpControllerNoLeader
+        expr: max by (job) (leader_election_master_status{job="hcp-controller"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "hcp-controller runs, but no replica holds the Lease."
+          runbook: docs/metrics.md#hcpcontrollernoleader
+      # A healthy watch reports about once a minute. One alert covers all, as they tend to fail together.
+      - alert: HcpControllerWatchSilent
+        expr: |
+          count by (job) (
+            time() - hcp_watch_last_contact_timestamp_seconds{job="hcp-controller"} > 300
+            and on (instance) leader_election_master_status{job="hcp-controller"} == 1
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The leader no longer hears from {{ $value }} of its watches."
+          runbook: docs/metrics.md#hcpcontrollerwatchsilent
+      # Not a ratio, which would hide one broken object in a fleet.
+      - alert: HcpControllerReconcileErrors
+        expr: sum by (job, controller) (increase(controller_runtime_reconcile_errors_total{job="hcp-controller"}[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Passes of the {{ $labels.controller }} reconciler keep failing."
+          runbook: docs/metrics.md#hcpcontrollerreconcileerrors
+      - alert: HcpControllerStandingBack
+        expr: count by (job, kind) (hcp_standing_back{job="hcp-controller"} == 1)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Stock HyperShift holds its Lease, so manage mode only observes {{ $value }} {{ $labels.kind }} objects."
+          runbook: docs/metrics.md#hcpcontrollerstandingback
+  - name: hcp-controller.nodepools
+    rules:
+      - alert: HcpTrustBundleInvalid
+        expr: min by (job, namespace, configmap) (hcp_trust_bundle_valid{job="hcp-controller"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Trust bundle {{ $labels.namespace }}/{{ $labels.configmap }} is unusable."
+          runbook: docs/metrics.md#hcptrustbundleinvalid
+      # It goes on firing after the date, because an expired certificate hides the next one to expire.
+      - alert: HcpTrustBundleExpiring
+        expr: |
+          min by (job, namespace, configmap) (hcp_trust_bundle_expiry_timestamp_seconds{job="hcp-controller"})
+          - time() < 30 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate in {{ $labels.namespace }}/{{ $labels.configmap }} expires within 30 days, or has expired."
+          runbook: docs/metrics.md#hcptrustbundleexpiring
+      - alert: HcpNodePoolTokenRefused
+        expr: max by (job, namespace, name) (hcp_nodepool_token_refused{job="hcp-controller"}) == 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "New nodes of NodePool {{ $labels.namespace }}/{{ $labels.name }} cannot boot."
+          runbook: docs/metrics.md#hcpnodepooltokenrefused
+      - alert: HcpNodePoolRolloutStuck
+        expr: max by (job, namespace, name) (hcp_nodepool_rollout_stuck{job="hcp-controller"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout of NodePool {{ $labels.namespace }}/{{ $labels.name }} is past its deadline."
+          runbook: docs/metrics.md#hcpnodepoolrolloutstuck
+      # Every wait that nobody asked for.
+      - alert: HcpNodePoolRolloutBlocked
+        expr: |
+          max by (job, namespace, name, reason) (hcp_nodepool_rollout_pending{job="hcp-controller",
+            reason!~"Held|OutsideWindow|QuietPeriod|ReconciliationPaused|WaitingForSlot|WaitingForWave"}) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A change cannot reach NodePool {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}."
+          runbook: docs/metrics.md#hcpnodepoolrolloutblocked
+      # Longer than a weekly window. The range keeps a restart of the controller from resetting the clock.
+      - alert: HcpNodePoolRolloutOverdue
+        expr: max by (job, namespace, name) (max_over_time(hcp_nodepool_rollout_pending{job="hcp-controller"}[15m])) == 1
+        for: 8d
+        labels: {severity: warning}
+        annotations:
+          summary: "A change has waited for over a week to reach NodePool {{ $labels.namespace }}/{{ $labels.name }}."
+          runbook: docs/metrics.md#hcpnodepoolrolloutoverdue
+  - name: hcp-controller.control-planes
+    rules:
+      # A new control plane lacks Routes while its balancers are made.
+      - alert: HcpRouterRoutesMissing
+        expr: max by (job, namespace) (hcp_router_missing_routes{job="hcp-controller"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The router in {{ $labels.namespace }} does not serve {{ $value }} of its Routes."
+          runbook: docs/metrics.md#hcprouterroutesmissing
+      - alert: HcpComponentsStale
+        expr: count by (job, namespace) (hcp_component_stale{job="hcp-controller"} == 1)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "In {{ $labels.namespace }}, the status of {{ $value }} components lags the HostedControlPlane."
+          runbook: docs/metrics.md#hcpcomponentsstale
+      - alert: HcpControlPlaneStuckOnBalancer
+        expr: max by (job, namespace) (hcp_control_plane_stuck_on_balancer{job="hcp-controller"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The control plane in {{ $labels.namespace }} waits for a load balancer on platform None."
+          runbook: docs/metrics.md#hcpcontrolplanestuckonbalancer

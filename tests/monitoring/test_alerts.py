@@ -1,0 +1,231 @@
+"""Each alert, run by promtool: once on its trouble, and once on the nearest thing that is none."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from tests.monitoring.files import ALERTS, ALERTS_FILE, JOB, MANUAL, SELECTOR, object_gauges
+
+POOL = {"namespace": "clusters", "name": "web"}
+BUNDLE = {"namespace": "clusters", "configmap": "ca"}
+PLANE = {"namespace": "clusters-one"}
+DAY = 86400
+
+# promtool's notation, with a sample every five minutes from time 0. The verdict comes after two hours.
+ON, OFF = "1x24", "0x24"
+JUST_BEGUN = "_x24 1"
+
+
+def series(metric, values, instance="a", /, **labels):
+    pairs = ",".join(
+        f'{key}="{value}"' for key, value in {"job": JOB, "instance": instance, **labels}.items()
+    )
+    return {"series": f"{metric}{{{pairs}}}", "values": values}
+
+
+def leader(values, instance="a"):
+    return series("leader_election_master_status", values, instance, name="hcp-controller")
+
+
+def contact(values, instance):
+    return series("hcp_watch_last_contact_timestamp_seconds", values, instance, resource="secrets")
+
+
+def errors(values):
+    return series("controller_runtime_reconcile_errors_total", values, controller="nodepool")
+
+
+def pending(values, reason, instance="a"):
+    return series("hcp_nodepool_rollout_pending", values, instance, reason=reason, **POOL)
+
+
+@dataclass(frozen=True)
+class Case:
+    trouble: list
+    calm: list
+    labels: dict
+    summary: str
+    at: str = "2h"
+
+
+def gauge_case(metric, trouble, calm, labels, summary, **dropped_labels):
+    sides = ([series(metric, values, **labels, **dropped_labels)] for values in (trouble, calm))
+    return Case(*sides, labels, summary)
+
+
+CASES = {
+    "HcpControllerDown": Case(
+        [series("up", OFF), series("up", OFF, "b"), series("up", ON, job="other")],
+        [series("up", OFF), series("up", ON, "b")],
+        {},
+        "No replica of hcp-controller answers Prometheus.",
+    ),
+    "HcpControllerNoLeader": Case(
+        [leader(OFF), leader(OFF, "b")],
+        [leader(OFF), leader(ON, "b")],
+        {},
+        "hcp-controller runs, but no replica holds the Lease.",
+    ),
+    "HcpControllerWatchSilent": Case(
+        [leader(ON), contact(OFF, "a")],
+        [leader(ON), contact("0+300x24", "a"), leader(OFF, "b"), contact(OFF, "b")],
+        {},
+        "The leader no longer hears from 1 of its watches.",
+    ),
+    "HcpControllerReconcileErrors": Case(
+        # One object at the longest backoff, against a burst that ended.
+        [errors("0+5x24")],
+        [errors("0x19 500x4")],
+        {"controller": "nodepool"},
+        "Passes of the nodepool reconciler keep failing.",
+    ),
+    "HcpControllerStandingBack": gauge_case(
+        "hcp_standing_back",
+        ON,
+        JUST_BEGUN,
+        {"kind": "NodePool"},
+        "Stock HyperShift holds its Lease, so manage mode only observes 1 NodePool objects.",
+        **POOL,
+    ),
+    "HcpTrustBundleInvalid": gauge_case(
+        "hcp_trust_bundle_valid", OFF, ON, BUNDLE, "Trust bundle clusters/ca is unusable."
+    ),
+    "HcpTrustBundleExpiring": gauge_case(
+        "hcp_trust_bundle_expiry_timestamp_seconds",
+        f"{29 * DAY}x24",
+        f"{31 * DAY}x24",
+        BUNDLE,
+        "A certificate in clusters/ca expires within 30 days, or has expired.",
+    ),
+    "HcpNodePoolTokenRefused": gauge_case(
+        "hcp_nodepool_token_refused",
+        ON,
+        JUST_BEGUN,
+        POOL,
+        "New nodes of NodePool clusters/web cannot boot.",
+        guard="pull-secret-hash",
+    ),
+    "HcpNodePoolRolloutStuck": gauge_case(
+        "hcp_nodepool_rollout_stuck",
+        ON,
+        "1x22 stale",
+        POOL,
+        "The rollout of NodePool clusters/web is past its deadline.",
+    ),
+    "HcpNodePoolRolloutBlocked": Case(
+        [pending(ON, "WaitingForCopy")],
+        [pending(ON, reason) for reason in ("Held", "OutsideWindow", "WaitingForWave", "WaitingForSlot")],
+        {**POOL, "reason": "WaitingForCopy"},
+        "A change cannot reach NodePool clusters/web: WaitingForCopy.",
+    ),
+    "HcpNodePoolRolloutOverdue": Case(
+        # Half-way there is a gap, a new leader and another reason.
+        [pending("1x1000 stale", "OutsideWindow"), pending("_x1002 1x1400", "Held", "b")],
+        [pending("_x300 1x2100", "OutsideWindow")],
+        POOL,
+        "A change has waited for over a week to reach NodePool clusters/web.",
+        at="8d1h",
+    ),
+    "HcpRouterRoutesMissing": gauge_case(
+        "hcp_router_missing_routes",
+        "2x24",
+        "0x20 2x3",
+        PLANE,
+        "The router in clusters-one does not serve 2 of its Routes.",
+    ),
+    "HcpComponentsStale": gauge_case(
+        "hcp_component_stale",
+        ON,
+        "0x20 1x3",
+        PLANE,
+        "In clusters-one, the status of 1 components lags the HostedControlPlane.",
+        component="router",
+    ),
+    "HcpControlPlaneStuckOnBalancer": gauge_case(
+        "hcp_control_plane_stuck_on_balancer",
+        ON,
+        OFF,
+        PLANE,
+        "The control plane in clusters-one waits for a load balancer on platform None.",
+    ),
+}
+CRITICAL = {
+    "HcpControllerDown",
+    "HcpControllerNoLeader",
+    "HcpControllerWatchSilent",
+    "HcpNodePoolTokenRefused",
+}
+
+
+@pytest.fixture
+def promtool(program):
+    def run(*arguments):
+        done = subprocess.run([program("promtool"), *arguments], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def unit_test(promtool, tmp_path):
+    def run(name, case):
+        severity = "critical" if name in CRITICAL else "warning"
+        alert = {
+            "exp_labels": {"job": JOB, "severity": severity, **case.labels},
+            "exp_annotations": {"summary": case.summary, "runbook": f"docs/metrics.md#{name.lower()}"},
+        }
+        tests = [
+            {
+                "interval": "5m",
+                "input_series": inputs,
+                "alert_rule_test": [{"alertname": name, "eval_time": case.at, "exp_alerts": expected}],
+            }
+            for inputs, expected in ((case.trouble, [alert]), (case.calm, []))
+        ]
+        path, rules = tmp_path / "test.yaml", tmp_path / "rules.yaml"
+        # The rule alone, since eight days of all of them are slow.
+        rules.write_text(yaml.safe_dump({"groups": [{"name": "one", "rules": [ALERTS[name]]}]}))
+        suite = {"rule_files": [str(rules)], "evaluation_interval": "5m", "tests": tests}
+        path.write_text(yaml.safe_dump(suite))
+        return promtool("test", "rules", path)
+
+    return run
+
+
+def test_promtool_accepts_the_rules(promtool):
+    assert f"SUCCESS: {len(CASES)} rules found" in promtool("check", "rules", ALERTS_FILE)
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_an_alert_fires_for_its_trouble_and_not_otherwise(name, unit_test):
+    assert "SUCCESS" in unit_test(name, CASES[name])
+
+
+def test_a_controller_with_no_pods_at_all_is_down(unit_test):
+    name = "HcpControllerDown"
+    case = Case([series("up", ON, job="other")], [series("up", ON)], {}, CASES[name].summary)
+    assert "SUCCESS" in unit_test(name, case)
+
+
+def test_the_made_up_series_have_the_labels_of_the_real_ones():
+    for case in CASES.values():
+        for each in (*case.trouble, *case.calm):
+            metric, labels = SELECTOR.fullmatch(each["series"]).groups()
+            if metric in object_gauges():
+                assert set(re.findall(r"(\w+)=", labels)) == {"job", "instance", *object_gauges()[metric]}
+
+
+def test_every_selector_has_the_job_that_the_chart_replaces():
+    for rule in ALERTS.values():
+        assert all(f'job="{JOB}"' in labels for _, labels in SELECTOR.findall(rule["expr"])), rule["alert"]
+
+
+def test_each_alert_has_a_runbook_entry_with_its_severity_and_delay():
+    entries = re.findall(r"^### (\w+)\n\n(\w+), after (\w+)\.", MANUAL.read_text(), re.MULTILINE)
+    assert entries == [
+        (name, rule["labels"]["severity"].title(), rule["for"]) for name, rule in ALERTS.items()
+    ]
