@@ -49,11 +49,13 @@ def test_only_routes_that_concern_the_router_are_indexed(route, relevant):
     assert list(namespace_if_relevant(route)) == ["n"] * relevant
 
 
-def test_a_flood_displaces_neither_a_served_route_nor_an_older_one():
+def test_a_flood_displaces_neither_a_served_route_nor_an_admitted_or_older_one():
     def route(name, year):
         return ROUTE.new("n", name, {"creationTimestamp": f"{year}-01-01T00:00:00Z"})
 
     flood = [route(f"flood-{number}", 2025) for number in range(1000)]
-    kept = [name_of(each) for each in within_limit([*flood, route("oauth", 2026), route("old", 2024)])]
-    assert kept[:2] == ["oauth", "old"]
+    admitted = route("admitted", 2026) | {"status": {"ingress": [{"routerName": "router"}]}}
+    routes = [*flood, admitted, route("oauth", 2026), route("old", 2024)]
+    kept = [name_of(each) for each in within_limit(routes)]
+    assert kept[:3] == ["oauth", "admitted", "old"]
     assert len(kept) == 1 + MOST_OTHER_ROUTES

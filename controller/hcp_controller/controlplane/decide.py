@@ -21,7 +21,7 @@ from hcp_controller.telemetry.gauges import Sample
 
 _TOO_MANY_ROUTES = (
     f"More than {MOST_OTHER_ROUTES} Routes that the router does not serve are labelled for it or admitted "
-    f"by it. It keeps running, but only the oldest {MOST_OTHER_ROUTES} get a status; delete the others"
+    f"by it. It keeps running, but only the first {MOST_OTHER_ROUTES} get a status; delete the others"
 )
 
 
