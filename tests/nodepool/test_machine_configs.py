@@ -93,7 +93,7 @@ def test_a_change_of_meaning_changes_the_fingerprint(old, new):
         ("apiVersion: v1\nkind: MachineConfig", f"needs apiVersion {MCO}"),
         (f"apiVersion: {MCO}\nkind: MachineConfig\nspec: {{fips: maybe}}", "spec.fips must be true or false"),
         ("a: " + "[" * 101 + "]" * 101, "more than 100 levels"),
-        (LAUGHS, "more than 8 MiB"),
+        (LAUGHS, "more than 50,000 keys and values"),
     ],
 )
 def test_a_bad_document_is_named_with_its_cause(text, saying):
