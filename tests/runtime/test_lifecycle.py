@@ -1,5 +1,6 @@
 """The real process from start to stop: endpoints, signals and the Lease."""
 
+import json
 import signal
 
 import aiohttp
@@ -99,7 +100,7 @@ async def test_sigterm_finishes_the_write_under_way_and_only_then_hands_over(api
     proceed.set()
     assert await first.exited() == 0
     assert len(first.logs("wrote", verb="create", kind="Secret")) >= 2  # the rest of the pass, too
-    assert b'"holderIdentity": ""' in proxy.requests[-1].body
+    assert json.loads(proxy.requests[-1].body)["spec"]["holderIdentity"] == ""
     await eventually(lambda: leads(second))
     assert (await election.lease())["leaseTransitions"] == 1
 
