@@ -22,6 +22,7 @@ _LONGEST_PHASE = 1800.0
 class Measurement:
     wall: float  # seconds until the last write, Events aside; with no write, until the process went idle
     cpu: float
+    server_cpu: float  # of the API server and etcd
     peak_mib: float  # since the process began
     reads: int
     writes: int
@@ -35,6 +36,10 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def _server_cpu_seconds(cluster: Cluster) -> float:
+    return sum(_cpu_seconds(cluster.pid_of(program)) for program in ("kube-apiserver", "etcd"))
+
+
 def _peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
@@ -44,9 +49,10 @@ class Phase:
 
     def __init__(self, cluster: Cluster, user: str, process: subprocess.Popen[bytes] | None = None) -> None:
         assert cluster.audit_log is not None
-        self._log, self._user = cluster.audit_log, user
+        self._cluster, self._log, self._user = cluster, cluster.audit_log, user
         self._offset = self._log.stat().st_size
         self._cpu = _cpu_seconds(process.pid) if process else 0.0
+        self._server_cpu = _server_cpu_seconds(cluster)
         self._began = time.time()
 
     async def until_idle(self, process: subprocess.Popen[bytes], writes: int = 0) -> Measurement:
@@ -74,6 +80,7 @@ class Phase:
         return Measurement(
             wall=round(max((each.ended for each in writes), default=idle_at) - self._began, 2),
             cpu=round(_cpu_seconds(process.pid) - self._cpu, 2),
+            server_cpu=round(_server_cpu_seconds(self._cluster) - self._server_cpu, 2),
             peak_mib=round(_peak_mib(process.pid), 1),
             reads=len(others) - len(writes),
             writes=len(writes),

@@ -5,8 +5,18 @@ from pathlib import Path
 
 from hcp_controller.kube.objects import Obj
 
-_COLUMNS = ("wall", "cpu", "peak_mib", "reads", "writes", "refused", "events", "leases")
-_HEADINGS = ("Wall s", "CPU s", "Peak MiB", "Reads", "Writes", "Refused", "Events", "Lease writes")
+_COLUMNS = ("wall", "cpu", "server_cpu", "peak_mib", "reads", "writes", "refused", "events", "leases")
+_HEADINGS = (
+    "Wall s",
+    "CPU s",
+    "Server CPU s",
+    "Peak MiB",
+    "Reads",
+    "Writes",
+    "Refused",
+    "Events",
+    "Lease writes",
+)
 
 
 def markdown(results: Obj) -> Iterator[str]:

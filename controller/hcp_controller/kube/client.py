@@ -9,6 +9,7 @@ import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlencode
@@ -221,17 +222,18 @@ class Client:
         headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": FIELD_MANAGER}
         if token := configuration.api_key.get("BearerToken"):
             headers["Authorization"] = token
-        parameters = urlencode([item for item in query.items() if item[1]])
+        if query:
+            path += "?" + urlencode([item for item in query.items() if item[1]])
         try:
             # `call_api` would copy every body in Python first, for a tenth of the controller's CPU.
             response: aiohttp.ClientResponse = await self._api.rest_client.pool_manager.request(
                 method,
-                URL(f"{configuration.host}{path}{'?' if parameters else ''}{parameters}", encoded=True),
+                URL(f"{configuration.host}{path}", encoded=True),
                 headers=headers,
                 data=None if body is None else to_json(body),
                 proxy=configuration.proxy,
                 server_hostname=configuration.tls_server_name,
-                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=min(seconds, 10.0)),
+                timeout=_timeout_of(seconds),
             )
         except Exception:
             self._on_response(method, "<error>")
@@ -241,6 +243,11 @@ class Client:
             async with response:
                 raise _refusal(step, response, await response.read())
         return response
+
+
+@lru_cache
+def _timeout_of(seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=seconds, sock_connect=min(seconds, 10.0))
 
 
 @contextmanager

@@ -45,6 +45,7 @@ _TYPES: dict[tuple[str, ...], type] = {
     ("spec", "containerRuntimeConfig"): dict,
 }
 _TYPE_NAMES = {dict: "a mapping", list: "a list", str: "a string", bool: "true or false"}
+_LONGEST_SHARED = 64 << 10
 _LONGEST_TEXT = 32 << 20  # unpacked from a token
 # A Secret holds 1 MiB, and the ignition server adds the payload to an in-place pool's token.
 _LONGEST_PACKED = 900 << 10
@@ -86,7 +87,7 @@ def read_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
         keys = ", ".join(sorted(dig(config_map, "data", default={}))[:10]) or "none"
         return Unusable(f"{place} has no key {KEY} under data (its keys: {keys})")
     try:
-        configs = _configs(load_embedded(text))
+        configs = (_shared_parse if len(text) < _LONGEST_SHARED else _parse)(text)
     except DocumentError as error:
         return Unusable(f"{place}, {error}")
     if any(config.name == API_PROXY_NAME for config in configs):
@@ -103,6 +104,13 @@ def read_user_config_map(config_map: Obj) -> tuple[Config, ...] | Unusable:
             "if that is meant, put a comment in it or take it out of spec.config"
         )
     return read_config_map(config_map)
+
+
+def _parse(text: str) -> tuple[Config, ...]:
+    return _configs(load_embedded(text))
+
+
+_shared_parse = lru_cache(maxsize=32)(_parse)  # most core configs are the same in every cluster
 
 
 def _configs(documents: list[Document]) -> tuple[Config, ...]:

@@ -15,7 +15,7 @@ from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, format_time, parse_time, secret_data, secret_text
 from hcp_controller.nodepool import copies, names
 from hcp_controller.nodepool.egress import node_proxy
-from hcp_controller.nodepool.fingerprint import Input, without_empties
+from hcp_controller.nodepool.fingerprint import Input
 from hcp_controller.nodepool.handover import secret_label
 from hcp_controller.nodepool.prerequisites import ignition_problem
 from hcp_controller.nodepool.revision import Payload
@@ -113,13 +113,14 @@ def _user_data(snapshot: Snapshot, hash_: str, token: str) -> str:
         "httpHeaders": [{"name": name, "value": value} for name, value in headers.items()],
     }
     authority = {"source": "data:text/plain;base64," + base64.b64encode(snapshot.ignition_ca).decode()}
-    ignition = {
+    ignition: Obj = {
         "version": "3.2.0",
         "config": {"merge": [source]},
         "security": {"tls": {"certificateAuthorities": [authority]}},
-        "proxy": node_proxy(snapshot.cluster.spec),
     }
-    return json.dumps({"ignition": without_empties(ignition)}, sort_keys=True, separators=(",", ":"))
+    if proxy := node_proxy(snapshot.cluster.spec):
+        ignition["proxy"] = proxy
+    return json.dumps({"ignition": ignition}, sort_keys=True, separators=(",", ":"))
 
 
 def retirement_steps(snapshot: Snapshot, state: State, now: datetime) -> Iterator[Step]:

@@ -71,9 +71,10 @@ class Controller:
         self._queue.shut_down()
 
     def _changed(self, topic: Topic) -> None:
+        keys = self._readers.of(topic)
         if isinstance(topic, tuple) and len(topic) == 2 and topic[0] is self._reconciler.primary:
-            self._add(topic[1])
-        for key in sorted(self._readers.of(topic)):
+            keys = {topic[1], *keys}
+        for key in sorted(keys):
             self._add(key)
 
     def _add(self, key: Key, priority: int = 0) -> None:

@@ -87,6 +87,10 @@ class Cluster:
             f"{_WORKLOAD_CONTROLLERS},{_CONTROLLERS}" if workloads else _CONTROLLERS
         )
 
+    def pid_of(self, program: str) -> int:
+        """Of `etcd`, `kube-apiserver` or `kube-controller-manager`."""
+        return self._processes[program].pid
+
     def kubeconfig_for(
         self,
         user: str,

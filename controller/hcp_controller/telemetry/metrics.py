@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import prometheus_client as prometheus
 
@@ -38,6 +39,8 @@ class Metrics:
             ("resource",),
             registry=registry,
         )
+        # Looking a series up costs more than moving it, and these two move with every request and event.
+        self._requests_for, self._contact_for = cache(self._requests.labels), cache(self._contact.labels)
         self._rollouts = prometheus.Counter(
             "hcp_nodepool_rollouts_total", "Rollouts started, by cause.", ("reason",), registry=registry
         )
@@ -49,13 +52,13 @@ class Metrics:
         return ControllerMetrics(self._controllers, name, workers)
 
     def request(self, method: str, code: str) -> None:
-        self._requests.labels(code, method).inc()
+        self._requests_for(code, method).inc()
 
     def leading(self, name: str, is_leader: bool) -> None:
         self._leading.labels(name).set(is_leader)
 
     def watch_contact(self, source: str) -> None:
-        self._contact.labels(source).set_to_current_time()
+        self._contact_for(source).set_to_current_time()
 
     def rollout(self, reason: str) -> None:
         self._rollouts.labels(reason).inc()

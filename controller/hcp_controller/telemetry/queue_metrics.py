@@ -1,6 +1,7 @@
 """The `workqueue_*` metrics, with controller-runtime's names, labels and buckets."""
 
 from collections.abc import Callable, Hashable
+from functools import cache, partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
@@ -49,10 +50,9 @@ class QueueMetrics:
     """A `QueueObserver` for one queue."""
 
     def __init__(self, families: QueueFamilies, name: str, clock: Callable[[], float]) -> None:
-        self._name = name
         self._clock = clock
         self._started_at: dict[Hashable, float] = {}
-        self._depths = families.depth
+        self._depth = cache(partial(families.depth.labels, name, name))  # by priority
         self._adds = families.adds.labels(name, name)
         self._retries = families.retries.labels(name, name)
         self._waited = families.waited.labels(name, name)
@@ -80,9 +80,6 @@ class QueueMetrics:
     def finished(self, key: Hashable, worked: float) -> None:
         self._worked.observe(worked)
         self._started_at.pop(key, None)
-
-    def _depth(self, priority: int) -> Gauge:
-        return self._depths.labels(self._name, self._name, str(priority))
 
     def _ages(self) -> list[float]:
         starts = list(self._started_at.values())  # a copy, as a scrape may run in a thread

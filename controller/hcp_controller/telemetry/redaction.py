@@ -10,6 +10,7 @@ import textwrap
 import traceback
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from functools import lru_cache
 from pathlib import PurePath
 
 from structlog.typing import EventDict, WrappedLogger
@@ -36,12 +37,15 @@ def redact_event(_logger: WrappedLogger, _method: str, event: EventDict) -> Even
     """The structlog processor."""
     error = _exception_in(event.pop("exc_info", None))
     clean = {
-        redact(key): value if key in _NAME_FIELDS and _is_object_name(value) else _field(key, value, ())
+        _redact_key(key): value if key in _NAME_FIELDS and _is_object_name(value) else _field(key, value, ())
         for key, value in event.items()
     }
     if error is not None:
         clean["exception"] = "\n".join(_traceback_lines(error, set(), 0))
     return clean
+
+
+_redact_key = lru_cache(maxsize=256)(redact)  # a line's keys are constants
 
 
 def _is_object_name(value: object) -> bool:
