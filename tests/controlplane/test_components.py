@@ -236,3 +236,13 @@ async def test_a_lagging_store_never_makes_a_new_generation_look_complete(api, c
         assert complete_at == {1}, name
         assert (component["status"]["observedGeneration"], component["status"]["version"]) == (3, NEW_VERSION)
     assert (await api.get(DEPLOYMENT, namespace, "web"))["metadata"]["generation"] == 1
+
+
+async def test_a_misspelt_field_is_named_rather_than_dropped(api, controller, tmp_path):
+    service = SERVICE.new("", "web", spec={"ports": [{"port": 80}], "sesionAffinity": "ClientIP"})
+    flag = write(tmp_path, [workload("web"), service], [workload("job", container={"comand": ["true"]})])
+    namespace = await install(api)
+    await controller(flag)
+    for name, field in (("web", "sesionAffinity"), ("job", "comand")):
+        assert field in (await verdict(api, namespace, name, "ReconciliationError"))["message"]
+        assert await api.get(DEPLOYMENT, namespace, name) is None

@@ -27,6 +27,8 @@ class Ensure:
     # Refuse with a Conflict if the object changed since it was read. Needed where the patch replaces
     # a list that others write to, or records a decision that was based on the old contents.
     locked: bool = False
+    # Have the server refuse fields that it does not know, rather than drop them: for what people write.
+    strict: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,15 +91,21 @@ class Applier:
     async def _ensure(self, step: Ensure) -> None:
         current = self.written(step.kind, key_of(step.wanted)) or step.current
         if current is None:
-            self._record(
-                "create", step.kind, await self._client.create(step.kind, without_nulls(step.wanted))
-            )
+            made = await self._client.create(step.kind, without_nulls(step.wanted), strict=step.strict)
+            self._record("create", step.kind, made)
         else:
             wanted = {field: value for field, value in step.wanted.items() if field not in _IDENTITY}
-            await self._patch(step.kind, current, wanted, locked=step.locked)
+            await self._patch(step.kind, current, wanted, locked=step.locked, strict=step.strict)
 
     async def _patch(
-        self, kind: Kind, current: Obj, wanted: Obj, subresource: str = "", *, locked: bool
+        self,
+        kind: Kind,
+        current: Obj,
+        wanted: Obj,
+        subresource: str = "",
+        *,
+        locked: bool,
+        strict: bool = False,
     ) -> None:
         patch = merge_patch(current, wanted)
         if not patch:
@@ -107,7 +115,7 @@ class Applier:
         if guard in metadata:
             patch.setdefault("metadata", {})[guard] = metadata[guard]
         try:
-            reply = await self._client.patch(kind, key.namespace, key.name, patch, subresource)
+            reply = await self._client.patch(kind, key.namespace, key.name, patch, subresource, strict=strict)
         except NotFound:
             if subresource or is_deleting(current):
                 return  # gone meanwhile, and no later step can depend on this one

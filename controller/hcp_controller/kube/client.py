@@ -37,6 +37,7 @@ FIELD_MANAGER = "hcp-controller"
 _JSON = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_STRICT = {"fieldValidation": "Strict"}
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
 _THROTTLED_ATTEMPTS = 5
 _LONGEST_RETRY_AFTER = 30.0
@@ -111,18 +112,32 @@ class Client:
         pages = self.pages(kind, namespace, labels=labels, fields=fields)
         return [item async for page in pages for item in page["items"]]
 
-    async def create(self, kind: Kind, obj: Obj) -> Obj:
+    async def create(self, kind: Kind, obj: Obj, *, strict: bool = False) -> Obj:
+        """With `strict`, a field that the server does not know is refused rather than dropped."""
         path = kind.path(obj["metadata"].get("namespace", ""))
-        return await self.request("POST", path, obj, step=f"creating {kind.resource}")
+        return await self.request(
+            "POST", path, obj, query=_STRICT if strict else None, step=f"creating {kind.resource}"
+        )
 
     async def update(self, kind: Kind, obj: Obj) -> Obj:
         path = kind.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
         return await self.request("PUT", path, obj, step=f"updating {kind.resource}")
 
-    async def patch(self, kind: Kind, namespace: str, name: str, patch: Obj, subresource: str = "") -> Obj:
+    async def patch(
+        self,
+        kind: Kind,
+        namespace: str,
+        name: str,
+        patch: Obj,
+        subresource: str = "",
+        *,
+        strict: bool = False,
+    ) -> Obj:
         """Send a JSON merge patch."""
         path = kind.path(namespace, name, subresource)
-        return await self.request("PATCH", path, patch, step=f"patching {kind.resource}")
+        return await self.request(
+            "PATCH", path, patch, query=_STRICT if strict else None, step=f"patching {kind.resource}"
+        )
 
     async def delete(self, kind: Kind, namespace: str, name: str, *, uid: str | None = None) -> Obj | None:
         """Delete an object. Returns it if finalizers still hold it, else None."""

@@ -95,7 +95,8 @@ def _plan(
     if is_applied(plan.component, plan.workload, digest):
         del wanted["spec"]  # labels and owners can change without a new generation
     steps.append(ensure_owned(plane, component.kind, wanted, plan.workload))
-    return replace(plan, steps=tuple(steps), version=release.version, digest=digest)
+    checked = tuple(replace(step, strict=True) for step in steps)
+    return replace(plan, steps=checked, version=release.version, digest=digest)
 
 
 def _is_met(
