@@ -51,9 +51,9 @@ class ControllerMetrics:
     def __init__(self, families: ControllerFamilies, name: str, workers: int) -> None:
         self._results = {result: families.total.labels(name, result) for result in get_args(Result)}
         self._errors = families.errors.labels(name)
-        self._terminal = families.terminal.labels(name)
         self._panics = families.panics.labels(name)
-        self._timeouts = families.timeouts.labels(name)
+        for always_zero in (families.terminal, families.timeouts):  # dashboards expect them
+            always_zero.labels(name)
         self._active = families.active.labels(name)
         self._seconds = families.seconds.labels(name)
         families.workers.labels(name).set(workers)
@@ -61,15 +61,7 @@ class ControllerMetrics:
     def started(self) -> None:
         self._active.inc()
 
-    def finished(
-        self,
-        result: Result,
-        seconds: float,
-        *,
-        panic: bool = False,
-        timeout: bool = False,
-        terminal: bool = False,
-    ) -> None:
+    def finished(self, result: Result, seconds: float, *, panic: bool = False) -> None:
         self._active.dec()
         self._results[result].inc()
         self._seconds.observe(seconds)
@@ -77,7 +69,3 @@ class ControllerMetrics:
             self._errors.inc()
         if panic:
             self._panics.inc()
-        if timeout:
-            self._timeouts.inc()
-        if terminal:
-            self._terminal.inc()
