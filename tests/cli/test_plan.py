@@ -19,6 +19,7 @@ from hcp_controller.sandbox.objects import (
 from hcp_controller.sandbox.releases import NEW_VERSION
 from hcp_controller.sandbox.standins import ClusterApi
 from tests.cli.commands import stock_lease
+from tests.modes.conftest import StockCluster
 from tests.nodepool.fleet import Fleet
 from tests.support.paths import HYPERSHIFT, needs_recordings
 from tests.support.recordings import FLAGS, Recording, find
@@ -140,3 +141,45 @@ def test_a_bad_file_is_a_usage_error(text, message, tmp_path, capsys):
     (tmp_path / "kubeconfig").touch()
     assert main(["plan", f"--kubeconfig={tmp_path / 'kubeconfig'}", "-f", str(tmp_path / "file")]) == 2
     assert message in capsys.readouterr().err
+
+
+async def test_it_knows_what_stock_hashes_and_that_assist_makes_the_marker(api, commands):
+    site = StockCluster(api, await api.namespace())
+    [pool] = await site.add("one", "workers")
+    mirrors = (
+        "apiVersion: config.openshift.io/v1\nkind: ImageDigestMirrorSet\nmetadata: {name: m}\nspec: {}\n"
+    )
+    motd = machine_config(site.namespace, "motd")
+    await api.apply(config_map(site.namespace, "mirrors", {"config": mirrors}), motd)
+    await pool.edit(config=[{"name": "mirrors"}, {"name": "motd"}])
+
+    async def reasons(manifest, *flags):
+        plan = await commands.json("plan", "--mode=assist", *flags, commands.file(manifest))
+        return [reason for rollout in plan["rollouts"] for reason in rollout["reasons"]]
+
+    def commented(name, text):
+        return config_map(site.namespace, name, {"config": "# why\n" + text})
+
+    assert await reasons(commented("mirrors", mirrors)) == ["machineConfig"]
+    assert await reasons(commented("motd", motd["data"]["config"])) == []
+    listing = pool.guest.node_pool("workers", config=["mirrors", "motd", "workers-trust-marker"])
+    assert await reasons(listing) == ["machineConfig"]
+    probed = {"spec": {"configuration": {"proxy": {"readinessEndpoints": ["https://example.com"]}}}}
+    assert await reasons(merged(pool.guest.hosted_cluster(trust_bundle="one"), probed)) == ["proxy"]
+
+
+async def test_a_bundle_that_only_the_file_has_and_an_in_place_template(api, controller, commands):
+    fleet = Fleet(api, await api.namespace(), controller)
+    await api.apply(bundle(fleet.namespace, "ca", OLD))
+    guest = await fleet.cluster("one", "Agent", trust_bundle="ca")
+    await fleet.pool(guest, "workers", upgrade_type="InPlace")
+    await (await controller()).settled()
+
+    urgent = annotated(guest.hosted_cluster(trust_bundle="other"), {"hcp-controller/roll-now": "1"})
+    plan = await commands.plan(bundle(fleet.namespace, "other", NEW), urgent)
+    assert rows(plan["rollouts"]) == [("workers", None, 2, CA)]
+    platform = {"agent": {"agentLabelSelector": {"matchLabels": {"rack": "b"}}}}
+    plan = await commands.plan(
+        guest.node_pool("workers", upgrade_type="InPlace", spec={"platform": platform})
+    )
+    assert plan["rollouts"] == []

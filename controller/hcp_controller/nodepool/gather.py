@@ -50,7 +50,11 @@ async def gather(
     state = read_state(raw)
     # People edit a bundle and then ask to roll now. The two arrive on different watches, and a request
     # that got here first would be spent on nothing.
-    fresh = isinstance(state, State) and is_new_roll_now(roll_now_value(pool, cluster), state.roll_now)
+    fresh = (
+        settings.scope.mode is not Mode.OBSERVE  # `plan` reads objects that are on no server yet
+        and isinstance(state, State)
+        and is_new_roll_now(roll_now_value(pool, cluster), state.roll_now)
+    )
     topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
     secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
     pull_secret = view.derive(SECRETS, secret, read_pull_secret) if secret else None

@@ -11,6 +11,7 @@ from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.copies import Copies
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input
 from hcp_controller.nodepool.inputs import read_inputs
+from hcp_controller.nodepool.names import CANONICAL_IMAGES
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Turn, Wait
 from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.rollout import PAUSED
@@ -19,6 +20,7 @@ from hcp_controller.nodepool.state import State
 
 # Waits that end by themselves. Any other needs somebody to act.
 _PASSING = ("QuietPeriod", "OutsideWindow", WAITING_FOR_WAVE)
+_REWRITTEN_BY_STOCK = {"MachineConfig", "KubeletConfig", "ContainerRuntimeConfig"}  # before it hashes them
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,10 @@ def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Fo
     was, will_be = read_inputs(before).fingerprints, read_inputs(after).fingerprints
     edited = {input_ for input_, value in will_be.items() if was.get(input_) != value}
     by_stock = set(_rolled_by_stock(before, after, edited)) if mode is Mode.ASSIST else set()
-    reasons = tuple(input_.value for input_ in Input if input_ in (*by_stock, *new.changed))
+    # In place, a template is only for machines yet to be made.
+    causes = {*by_stock, *new.changed} - ({Input.MACHINE_TEMPLATE} if after.pool.in_place else set())
+    by_stock &= causes
+    reasons = tuple(input_.value for input_ in Input if input_ in causes)
     wait = PAUSED if after.pool.spec.is_paused(now) else None if by_stock else new.wait
     return Forecast(after, state, new, reasons, wait, edited=bool(edited or by_stock))
 
@@ -71,8 +76,15 @@ def _rolled_by_stock(before: Snapshot, after: Snapshot, edited: set[str]) -> Ite
 def _as_spelled(snapshot: Snapshot) -> dict[Input, Any]:
     """Stock goes by a bundle's name and not its content, and by the spelling of these settings."""
     configuration, bundles = snapshot.cluster.spec.configuration, snapshot.bundles
+    proxy = dig(configuration, "proxy", default={})
+    image = read_inputs(snapshot).proxy_image
+    canonical = snapshot.pool.metadata.annotations.get(CANONICAL_IMAGES) == "true"
     return {
-        Input.PROXY: dig(configuration, "proxy", "noProxy") or None,
+        Input.MACHINE_CONFIG: sorted(
+            user.text for user in snapshot.user_configs if not set(user.kinds) & _REWRITTEN_BY_STOCK
+        ),
+        Input.API_PROXY_IMAGE: bool(image and image.overridden != image.canonical) and canonical,
+        Input.PROXY: {field: value for field, value in proxy.items() if value and field != "trustedCA"},
         Input.IMAGE_CONFIG: dig(configuration, "image") or None,
         **{input_: bundles[input_].name if input_ in bundles else None for input_ in BUNDLES},
     }

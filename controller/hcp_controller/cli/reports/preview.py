@@ -5,20 +5,24 @@ from dataclasses import replace
 from datetime import datetime
 
 from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.cli.reports.base import Report
 from hcp_controller.cli.reports.forecast import Forecast, forecast, has_revision
 from hcp_controller.cli.reports.overlay import overlay
 from hcp_controller.kube.objects import Key, Obj, dig, key_of
 from hcp_controller.nodepool.assessment import cluster_of
+from hcp_controller.nodepool.assist.marker import is_listed, marker_step
 from hcp_controller.nodepool.bundles import NamedBundle, bundle_certificates, gather_bundles, summarise
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.gather import parse_cluster
+from hcp_controller.nodepool.ignored import ignored_fields
 from hcp_controller.nodepool.inputs import read_inputs
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
 from hcp_controller.nodepool.pacing.standing import standing_of
 from hcp_controller.nodepool.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import KEY, BundleError, read_config_map
@@ -61,6 +65,7 @@ class _Remarks(dict[str, list[str]]):
 async def preview(survey: Survey, manifests: list[Obj], now: datetime) -> Plan:
     before, old_bundles = await _pools(survey), await _named_bundles(survey)
     await overlay(survey, manifests)
+    await overlay(survey, await _markers_to_come(survey, manifests))
     bundle_errors, bundle_warnings = _judge_bundles(manifests, old_bundles, await _named_bundles(survey))
     forecasts, anyway, errors, warnings = [], [], _Remarks(), _Remarks()
     for key, (new, new_cluster) in (await _pools(survey)).items():
@@ -70,6 +75,8 @@ async def preview(survey: Survey, manifests: list[Obj], now: datetime) -> Plan:
         elif isinstance(old, Snapshot) and has_revision(old):
             indirect = _edited(old_cluster, new_cluster, _INDIRECT_IN_CLUSTER)
             indirect += _edited(old.raw, new.raw, _INDIRECT_IN_POOL)
+            if survey.mode_of(old) is Mode.ASSIST:
+                indirect += _edited_for_stock_alone(old, new)
             found = forecast(old, new, survey.mode_of(old), now)
             errors.add(key, _errors(old, new, found, indirect))
             warnings.add(key, _warnings(old, new, found, indirect))
@@ -95,6 +102,19 @@ async def _pools(survey: Survey) -> dict[Key, tuple[Snapshot | Unusable, Obj | N
         key_of(pool): (snapshot, cluster_of(survey.view, pool))
         for pool, snapshot in zip(pools, await survey.snapshots(pools), strict=True)
     }
+
+
+async def _markers_to_come(survey: Survey, manifests: list[Obj]) -> list[Obj]:
+    """`assist` creates the marker that a pool lists."""
+    pools = (survey.view.get(NODE_POOLS, *key_of(each)) for each in manifests if each["kind"] == "NodePool")
+    return [
+        marker_step(each, "new").wanted
+        for each in await survey.snapshots(filter(None, pools))
+        if isinstance(each, Snapshot)
+        and is_listed(each.pool)
+        and each.marker is None
+        and survey.mode_of(each) is Mode.ASSIST
+    ]
 
 
 async def _named_bundles(survey: Survey) -> dict[Key, NamedBundle]:
@@ -126,6 +146,13 @@ def _judge_bundles(
 
 def _edited(old: Obj | None, new: Obj | None, fields: tuple[str, ...]) -> list[str]:
     return [name for name in fields if (dig(old, "spec", name) or None) != (dig(new, "spec", name) or None)]
+
+
+def _edited_for_stock_alone(old: Snapshot, new: Snapshot) -> list[str]:
+    """Fields of the platform that stock puts into its templates, and we do not."""
+    ignored = {field for each in (old, new) for field in ignored_fields(each.raw, each.pool)}
+    paths = (field.split(".") for field in sorted(ignored) if field.startswith("spec.platform."))
+    return [".".join(path[1:]) for path in paths if dig(old.raw, *path) != dig(new.raw, *path)]
 
 
 def _unread_release(snapshot: Snapshot) -> str:
