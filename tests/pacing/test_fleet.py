@@ -8,7 +8,7 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import annotations_of
 from hcp_controller.sandbox.objects import machine_config
-from tests.support.proxy import ALWAYS, Proxy, delayed_events
+from tests.support.proxy import ALWAYS, Proxy, delayed_events, status
 from tests.trust.certificates import der
 
 
@@ -214,3 +214,23 @@ async def test_canaries_go_first_a_stuck_one_stops_the_rest_and_risky_rotations_
     await stage.trust("d")
     message = await warned("CASwappedWithoutOverlap")
     assert message.index(short("c")) < message.index(short("d"))
+
+
+async def test_a_refused_start_and_a_paused_edit_hold_up_no_other_cluster(api, cluster, stage):
+    await stage.trust("a")
+    await api.apply(machine_config(stage.namespace, "motd"))
+    full = await stage.cluster("one", "Agent", "a-refused", trust_bundle="ca")
+    await stage.cluster("two", "Agent", "b-healthy", trust_bundle="ca")
+    await stage.cluster("three", "Agent", "c-canary")
+    await stage.annotate("c-canary", wave="0")
+    async with Proxy(cluster) as proxy:
+        await stage.run("--max-concurrent-rollouts=1", kubeconfig=proxy.kubeconfig, user=proxy.user)
+        await stage.pools["c-canary"].edit(pausedUntil="true", config=[{"name": "motd"}])
+        await stage.waits("c-canary", "ReconciliationPaused")
+        path = f"/{full.control_plane_namespace}/secrets"
+        refused = proxy.add(status(403), method="POST", path=path, times=ALWAYS)
+        await stage.trust("a", "b")
+        await stage.rolling("b-healthy")
+        assert refused.hits
+        await stage.waits("a-refused", "WaitingForSlot")
+        await stage.controller.kill()

@@ -16,6 +16,7 @@ class Progress:
     baseline: bool = False  # the state records a first sight
     changed: tuple[str, ...] = ()  # the inputs that call for a rollout, begun in this pass or waiting
     wait: Wait | None = None
+    own: bool = False  # all that waits is an edit of this one pool
     payload: Payload | None = None  # if the target's token has to be made
 
     @property

@@ -139,6 +139,18 @@ class NodePoolReconciler:
             await this.applier.apply(handover.hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
         return assessment.decision.again
 
+    def _give_back_slot(self, this: Pass, assessment: Assessment) -> None:
+        """A start that the server refuses replaces no machine, and must not hold up other clusters."""
+        snapshot, progress = assessment.snapshot, assessment.decision.progress
+        had_slot = stored_standing(snapshot.raw, snapshot.policy).has_slot
+        if progress and progress.started and not (had_slot or self._stored_a_state(this, snapshot)):
+            self._ledger.give_back(this.key)
+
+    @staticmethod
+    def _stored_a_state(this: Pass, snapshot: Snapshot) -> bool:
+        written = this.applier.written(NODE_POOL, this.key) or snapshot.raw
+        return annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(STATE)
+
     async def _apply(self, this: Pass, assessment: Assessment) -> None:
         snapshot, decision = assessment.snapshot, assessment.decision
         try:
@@ -146,13 +158,11 @@ class NodePoolReconciler:
             await this.applier.apply_each(decision.chores)
         except ApiError as error:
             if not error.transient:
+                self._give_back_slot(this, assessment)
                 this.record(
                     Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence="")
                 )
             raise
         finally:
-            written = this.applier.written(NODE_POOL, this.key) or snapshot.raw
-            if decision.progress and annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(
-                STATE
-            ):
+            if decision.progress and self._stored_a_state(this, snapshot):
                 self._reporter.stored(this, snapshot, decision.progress)

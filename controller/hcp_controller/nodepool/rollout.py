@@ -17,6 +17,7 @@ from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.revision import Payload, build_payload, next_revision
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now_value
 from hcp_controller.nodepool.state import Pending, Revision, Rollout, State
+from hcp_controller.nodepool.templates.wanted import in_use_means_the_same
 
 PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 
@@ -37,7 +38,7 @@ def advance(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
     else:
         progress = _continue(snapshot, inputs, _with_baselines(snapshot, inputs, stored), now)
     if progress.state and progress.state.rollout and is_rolled_out(snapshot, progress.state.target):
-        progress = replace(progress, state=progress.state.but(rollout=None))
+        progress = replace(progress, state=progress.state.but(rollout=None, settling=()))
     return _with_token(snapshot, inputs, progress)
 
 
@@ -93,9 +94,8 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
     changed = {input_ for input_, value in inputs.fingerprints.items() if last.inputs[input_] != value}
     own = _own_edits(inputs, state, changed, canonical=canonical)
     # Doubts never start a rollout unasked, but any rollout settles them.
-    doubted = {
-        input_ for input_ in state.stale if input_ in inputs.fingerprints and (urgent or changed or own)
-    }
+    rolls = urgent or _replaces_nodes(snapshot, inputs, changed | own)
+    doubted = {input_ for input_ in state.stale if rolls and input_ in inputs.fingerprints}
     reasons = tuple(input_.value for input_ in Input if input_ in changed | own | doubted)
     target = next_revision(snapshot, inputs, last, reasons, canonical=canonical) if reasons else last
     previous = (state.rollout and state.rollout.previous) or last
@@ -103,10 +103,10 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
     if undone and not doubted and _can_return_to(snapshot, previous):
         target = previous  # the machines not yet replaced can stay
     selected = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
-    acted_on = state.but(
+    went_back = last.hash != target.hash == previous.hash
+    acted_on = (state.with_doubts_back() if went_back else state.without_doubts(doubted)).but(
         target=target,
         selections=state.selections | selected,
-        stale=tuple(input_ for input_ in state.stale if input_ not in doubted),
         canonical=canonical if inputs.proxy_image else state.canonical,
         roll_now=roll_now,
         pending=None,
@@ -121,7 +121,8 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
         return Progress(waiting.but(pending=pending), changed=reasons, wait=wait)
     if wait := _obstacle(snapshot, inputs, target, last, reasons, now):
         # Most such waits last a moment, and are not worth a write unless an older note would mislead.
-        return Progress(waiting.but(pending=state.pending and pending), changed=reasons, wait=wait)
+        waiting = waiting.but(pending=state.pending and pending)
+        return Progress(waiting, changed=reasons, wait=wait, own=not (changed - own) and bool(own))
     # A pool keeps its slot until its nodes are done, whatever else is edited meanwhile.
     shared = not own or bool(state.rollout and state.rollout.shared)
     rollout = Rollout(
@@ -132,6 +133,15 @@ def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -
         acted_on.but(rollout=rollout),
         changed=reasons,
         payload=payload if isinstance(payload, Payload) else None,
+    )
+
+
+def _replaces_nodes(snapshot: Snapshot, inputs: Inputs, changed: set[str]) -> bool:
+    """A template alone does not if the pool upgrades in place, or has that very template already."""
+    if changed != {Input.MACHINE_TEMPLATE}:
+        return bool(changed)
+    return not snapshot.pool.in_place and not (
+        inputs.template and in_use_means_the_same(snapshot, inputs.template)
     )
 
 

@@ -4,6 +4,7 @@ Every later release must read what this one wrote. Add fields only with defaults
 not know are carried along, so that a downgrade loses nothing either.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -63,6 +64,13 @@ class Pending(Stored):
     copied: bool = False  # in `assist`: we have seen the control plane's copies hold it
 
 
+class Generation(Stored):
+    """The machines of one of stock's hashes."""
+
+    revision: Revision
+    names: dict[str, str]  # of the bundles
+
+
 class Assist(Stored):
     """Present while stock runs the pool. The target then names stock's hash, and only the bundles."""
 
@@ -71,6 +79,8 @@ class Assist(Stored):
     removed: bool = False  # somebody took it out, and stock has not rolled for its return
     leaving: str = ""  # stock's hash for the nodes that a rollout has yet to replace
     awaited: bool = False  # that rollout is one that our marker asked for
+    # Until the pool is at rest. An undone edit takes stock back to one of them, and those machines stay.
+    in_use: tuple[Generation, ...] = ()
 
 
 class State(Stored):
@@ -81,18 +91,40 @@ class State(Stored):
     # pool from a change in what many pools share.
     selections: dict[str, str] = {}
     stale: tuple[str, ...] = ()  # inputs that may have changed before we first saw the pool
+    settling: tuple[str, ...] = ()  # those doubts, while a rollout that would end them can still be undone
     canonical: bool = False  # the canonical-images annotation, when last acted on
     roll_now: str = ""  # the roll-now annotation, when last acted on
     pending: Pending | None = None
     assist: Assist | None = None
 
+    def without_doubts(self, inputs: Collection[str]) -> Self:
+        settling = dict.fromkeys((*self.settling, *(input_ for input_ in self.stale if input_ in inputs)))
+        return self.but(stale=tuple(i for i in self.stale if i not in inputs), settling=tuple(settling))
+
+    def with_doubts_back(self) -> Self:
+        return self.but(stale=tuple(dict.fromkeys((*self.stale, *self.settling))), settling=())
+
     def with_bundles_of(self, earlier: "State") -> Self:
         """For a new baseline after a change of mode: a CA that had yet to reach the nodes still has to."""
-        known = earlier.target
-        if earlier.assist and earlier.rollout and earlier.assist.leaving == self.target.hash:
-            known = earlier.rollout.previous or known  # stock never acted on the marker
-        elif known.hash != self.target.hash:
-            return self._after_stock_rolled(earlier)
+        previous = earlier.rollout.previous if earlier.rollout else None
+        leaving = earlier.assist.leaving if earlier.assist else previous and previous.hash
+        # Stock never acted on the marker, or has gone back to the machines that `manage` was replacing.
+        if previous and leaving == self.target.hash:
+            return self._knowing(previous, earlier.with_doubts_back())
+        if earlier.target.hash == self.target.hash:
+            return self._knowing(earlier.target, earlier)._finishing(earlier)
+        return self._after_stock_rolled(earlier)._finishing(earlier)
+
+    def _finishing(self, earlier: "State") -> Self:
+        """A rollout under way keeps its slot, its wave and its deadline."""
+        rollout = earlier.rollout
+        if rollout is None or rollout.previous is None or not (self.assist or self.rollout):
+            return self
+        older = Generation(revision=rollout.previous, names=self.selections)
+        assist = self.assist and self.assist.but(in_use=(older,))
+        return self.but(rollout=rollout, settling=earlier.settling, assist=assist)
+
+    def _knowing(self, known: Revision, earlier: "State") -> Self:
         bundles = {input_: value for input_, value in known.inputs.items() if input_ in BUNDLES}
         others = {
             input_: value for input_, value in self.target.certificates.items() if input_ not in bundles

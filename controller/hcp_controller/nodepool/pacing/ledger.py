@@ -96,6 +96,11 @@ class Ledger:
             self._call([key for group in self._waiting.values() for pools in group.values() for key in pools])
         self._call_next()
 
+    def give_back(self, key: Key) -> None:
+        """The slot that its last report claimed. The pool stays unfinished."""
+        self._set(key, replace(self._standings[key], has_slot=False))
+        self._call_next()
+
     def _call_next(self) -> None:
         """Wake only those who can go, so that a finished rollout does not stir the whole fleet."""
         if not self._open:

@@ -5,7 +5,7 @@ from datetime import datetime
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.nodepool.fingerprint import BUNDLES
 from hcp_controller.nodepool.pacing.ledger import Standing
-from hcp_controller.nodepool.pacing.policy import OWN_INPUTS, Policy
+from hcp_controller.nodepool.pacing.policy import Policy
 from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State, read_state
@@ -27,7 +27,7 @@ def standing_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Standi
     else:
         # A user's edit takes no slot. If it carries a new CA along, later waves still wait for the outcome.
         shared, carrying = rollout.shared, any(reason in BUNDLES for reason in rollout.reasons)
-    waiting = progress.wait is not None and any(input_ not in OWN_INPUTS for input_ in progress.changed)
+    waiting = progress.wait is not None and bool(progress.changed) and not progress.own
     return Standing(
         wave=policy.wave,
         unfinished=shared or carrying or waiting,
