@@ -1,5 +1,6 @@
 # The chart puts the release's name in the place of the job's. Every rule drops the pod's labels, so that
-# an alert stays the same alert under a new leader.
+# an alert stays the same alert under a new leader. A Prometheus that ignores honor_labels, as OpenShift's
+# for user workloads does, moves the object's namespace to exported_namespace.
 groups:
   - name: hcp-controller.controller
     rules:
@@ -47,75 +48,75 @@ groups:
   - name: hcp-controller.nodepools
     rules:
       - alert: HcpTrustBundleInvalid
-        expr: min by (job, namespace, configmap) (hcp_trust_bundle_valid{job="hcp-controller"}) == 0
+        expr: min by (job, namespace, exported_namespace, configmap) (hcp_trust_bundle_valid{job="hcp-controller"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Trust bundle {{ $labels.namespace }}/{{ $labels.configmap }} is unusable."
+          summary: "Trust bundle {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.configmap }} is unusable."
           runbook: docs/metrics.md#hcptrustbundleinvalid
       # It goes on firing after the date, because an expired certificate hides the next one to expire.
       - alert: HcpTrustBundleExpiring
         expr: |
-          min by (job, namespace, configmap) (hcp_trust_bundle_expiry_timestamp_seconds{job="hcp-controller"})
+          min by (job, namespace, exported_namespace, configmap) (hcp_trust_bundle_expiry_timestamp_seconds{job="hcp-controller"})
           - time() < 30 * 86400
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A certificate in {{ $labels.namespace }}/{{ $labels.configmap }} expires within 30 days, or has expired."
+          summary: "A certificate in {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.configmap }} expires within 30 days, or has expired."
           runbook: docs/metrics.md#hcptrustbundleexpiring
       - alert: HcpNodePoolTokenRefused
-        expr: max by (job, namespace, name) (hcp_nodepool_token_refused{job="hcp-controller"}) == 1
+        expr: max by (job, namespace, exported_namespace, name) (hcp_nodepool_token_refused{job="hcp-controller"}) == 1
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "New nodes of NodePool {{ $labels.namespace }}/{{ $labels.name }} cannot boot."
+          summary: "New nodes of NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} cannot boot."
           runbook: docs/metrics.md#hcpnodepooltokenrefused
       - alert: HcpNodePoolRolloutStuck
-        expr: max by (job, namespace, name) (hcp_nodepool_rollout_stuck{job="hcp-controller"}) == 1
+        expr: max by (job, namespace, exported_namespace, name) (hcp_nodepool_rollout_stuck{job="hcp-controller"}) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The rollout of NodePool {{ $labels.namespace }}/{{ $labels.name }} is past its deadline."
+          summary: "The rollout of NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} is past its deadline."
           runbook: docs/metrics.md#hcpnodepoolrolloutstuck
       # Every wait that nobody asked for.
       - alert: HcpNodePoolRolloutBlocked
         expr: |
-          max by (job, namespace, name, reason) (hcp_nodepool_rollout_pending{job="hcp-controller",
+          max by (job, namespace, exported_namespace, name, reason) (hcp_nodepool_rollout_pending{job="hcp-controller",
             reason!~"Held|OutsideWindow|QuietPeriod|ReconciliationPaused|WaitingForSlot|WaitingForWave"}) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "A change cannot reach NodePool {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}."
+          summary: "A change cannot reach NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}."
           runbook: docs/metrics.md#hcpnodepoolrolloutblocked
       # Longer than a weekly window. The range keeps a restart of the controller from resetting the clock.
       - alert: HcpNodePoolRolloutOverdue
-        expr: max by (job, namespace, name) (max_over_time(hcp_nodepool_rollout_pending{job="hcp-controller"}[15m])) == 1
+        expr: max by (job, namespace, exported_namespace, name) (max_over_time(hcp_nodepool_rollout_pending{job="hcp-controller"}[15m])) == 1
         for: 8d
         labels: {severity: warning}
         annotations:
-          summary: "A change has waited for over a week to reach NodePool {{ $labels.namespace }}/{{ $labels.name }}."
+          summary: "A change has waited for over a week to reach NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }}."
           runbook: docs/metrics.md#hcpnodepoolrolloutoverdue
   - name: hcp-controller.control-planes
     rules:
       # A new control plane lacks Routes while its balancers are made.
       - alert: HcpRouterRoutesMissing
-        expr: max by (job, namespace) (hcp_router_missing_routes{job="hcp-controller"}) > 0
+        expr: max by (job, namespace, exported_namespace) (hcp_router_missing_routes{job="hcp-controller"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "The router in {{ $labels.namespace }} does not serve {{ $value }} of its Routes."
+          summary: "The router in {{ or $labels.exported_namespace $labels.namespace }} does not serve {{ $value }} of its Routes."
           runbook: docs/metrics.md#hcprouterroutesmissing
       - alert: HcpComponentsStale
-        expr: count by (job, namespace) (hcp_component_stale{job="hcp-controller"} == 1)
+        expr: count by (job, namespace, exported_namespace) (hcp_component_stale{job="hcp-controller"} == 1)
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "In {{ $labels.namespace }}, the status of {{ $value }} components lags the HostedControlPlane."
+          summary: "In {{ or $labels.exported_namespace $labels.namespace }}, the status of {{ $value }} components lags the HostedControlPlane."
           runbook: docs/metrics.md#hcpcomponentsstale
       - alert: HcpControlPlaneStuckOnBalancer
-        expr: max by (job, namespace) (hcp_control_plane_stuck_on_balancer{job="hcp-controller"}) == 1
+        expr: max by (job, namespace, exported_namespace) (hcp_control_plane_stuck_on_balancer{job="hcp-controller"}) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The control plane in {{ $labels.namespace }} waits for a load balancer on platform None."
+          summary: "The control plane in {{ or $labels.exported_namespace $labels.namespace }} waits for a load balancer on platform None."
           runbook: docs/metrics.md#hcpcontrolplanestuckonbalancer

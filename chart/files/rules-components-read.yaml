@@ -1,4 +1,7 @@
 # Every mode watches the workloads of --components-dir.
 - apiGroups: [apps]
-  resources: [statefulsets]
+  resources: [deployments, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
   verbs: [list, watch]

@@ -52,7 +52,6 @@ rules:
 - apiGroups:
   - apps
   resources:
-  - deployments
   - replicasets
   verbs:
   - list
@@ -65,10 +64,14 @@ rules:
   - router
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - policy
   resources:
   - poddisruptionbudgets
+  resourceNames:
+  - router
   verbs:
   - list
   - watch

@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import yaml
@@ -203,6 +203,20 @@ def test_promtool_accepts_the_rules(promtool):
 @pytest.mark.parametrize("name", ALERTS)
 def test_an_alert_fires_for_its_trouble_and_not_otherwise(name, unit_test):
     assert "SUCCESS" in unit_test(name, CASES[name])
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if "namespace" in case.labels and case.at == "2h"]
+)
+def test_an_alert_names_the_objects_namespace_where_prometheus_overrides_the_label(name, unit_test):
+    def overridden(inputs):
+        moved = 'namespace="ours",exported_namespace='
+        return [each | {"series": each["series"].replace("namespace=", moved)} for each in inputs]
+
+    case = CASES[name]
+    labels = case.labels | {"namespace": "ours", "exported_namespace": case.labels["namespace"]}
+    case = replace(case, trouble=overridden(case.trouble), calm=overridden(case.calm), labels=labels)
+    assert "SUCCESS" in unit_test(name, case)
 
 
 def test_a_controller_with_no_pods_at_all_is_down(unit_test):

@@ -72,6 +72,8 @@ def check_names(query, known):
     assert {name for name, _ in selectors} <= known.keys(), query
     used = {label for _, matchers in selectors for label in re.findall(r"(\w+)[=!]", matchers)}
     used |= {label for labels in GROUPING.findall(query) for label in labels.split(", ")}
+    assert ("exported_namespace" in used) == ("namespace" in used), query  # OpenShift's name for it
+    used.discard("exported_namespace")
     assert all(used <= known[name] for name, _ in selectors), query
     rest = GROUPING.sub("", SELECTOR.sub("", query))
     bare = set(re.findall(r"\b[a-z_]+\b(?! *\()", rest)) - {"and", "or"}

@@ -142,6 +142,7 @@ class Cluster:
             f"--tls-private-key-file={self.serving_key}",
             f"--client-ca-file={self.ca_file}",
             "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # as on OpenShift
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={self._signing_cert}",
             f"--service-account-signing-key-file={self._signing_key}",
