@@ -128,3 +128,14 @@ async def test_stopping_finishes_the_pass_under_way_and_starts_no_other(bench):
         controller.stop()
         proceed.set()
     assert bench.passes == finished == ["a"]
+
+
+async def test_the_backlog_begins_with_what_was_written_last(bench):
+    for name in "cdefghijklmnopqrstuvwxyza":
+        bench.change(PRIMARY, name)
+
+    async def script(this):
+        return None
+
+    async with bench.running(script):
+        await bench.saw("almnopqrstuvwxyz" + "bcdefghijk")

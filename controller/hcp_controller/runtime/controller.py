@@ -1,5 +1,6 @@
 """Drives one reconciler: changes become queued keys, and workers turn those into passes."""
 
+import heapq
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import Conflict, KubeError
 from hcp_controller.kube.events import Event, LastingEvents
-from hcp_controller.kube.objects import Key
+from hcp_controller.kube.objects import Key, version_of
 from hcp_controller.kube.reconciler import FleetAware, Pass, Reconciler
 from hcp_controller.kube.view import Readers, View
 from hcp_controller.telemetry.metrics import Metrics
@@ -23,6 +24,7 @@ log = structlog.get_logger()
 
 # client-go backs off to 1,000 s, which would delay a change that long after an outage has ended.
 _LONGEST_BACKOFF = 60.0
+_RECENT = 16
 
 
 class Controller:
@@ -57,13 +59,20 @@ class Controller:
         """Work until `stop` is called and the passes under way have ended."""
         unsubscribe = self._cache.subscribe(self._changed)
         try:
-            for key in self._cache.stores[self._reconciler.primary]:
+            for key in self._backlog():
                 self._add(key, BACKLOG)
             async with anyio.create_task_group() as workers:
                 for _ in range(self._workers):
                     workers.start_soon(self._work, name=f"{self._reconciler.name} worker")
         finally:
             unsubscribe()
+
+    def _backlog(self) -> list[Key]:
+        """Every key, led by the last to be written: an edit made while nobody led is among them."""
+        store = self._cache.stores[self._reconciler.primary]
+        versions = {key: version_of(obj) for key in store if (obj := store.get(key))}
+        recent = set(heapq.nlargest(_RECENT, versions, key=versions.__getitem__))
+        return sorted(versions, key=lambda key: (key not in recent, key))
 
     def stop(self) -> None:
         """Start no further pass. What is still queued is found again by whoever leads next."""

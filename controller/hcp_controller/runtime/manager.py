@@ -137,9 +137,10 @@ class _Manager:
                 term.start_soon(self._hold, self._elector, term.cancel_scope, name="Lease")
             with anyio.CancelScope() as self._idle:
                 # Deciding from stores that lag the last leader's writes could undo a rollout.
-                if self._elector and self._elector.has_predecessor:
-                    await watches.catch_up()
-                await _preload(cache)
+                async with anyio.create_task_group() as lists:
+                    if self._elector and self._elector.has_predecessor:
+                        lists.start_soon(watches.catch_up)
+                    await _preload(cache)
             if not self._stop.is_set():
                 await self._work(client, cache, parts)
             term.cancel_scope.cancel()
