@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import platform
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import anyio
 from benchmarks.control_planes import measure_control_planes
 from benchmarks.pools import measure_controller, measure_floor, measure_kopf
 from benchmarks.report import markdown, plot
+from benchmarks.targets import targets
 from hcp_controller.kube.objects import Obj
 
 
@@ -69,7 +72,8 @@ async def main(args: argparse.Namespace) -> None:
             f"controller, {args.control_planes} control planes",
             await measure_control_planes(crds, args.control_planes),
         )
-    print(*markdown(results), sep="\n")
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {'given' if crds else 'our'} CRDs\n")
+    print(*markdown(results), "", *targets(results, args.pools, list(by_size)), sep="\n")
     if len(by_size) > 1:
         plot(by_size, args.output / "scaling.png")
 

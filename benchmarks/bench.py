@@ -33,14 +33,14 @@ class Bench:
         environment |= {"PYTHONOPTIMIZE": "2", "PYTHONPATH": path}
         return self.cluster.workspace.spawn(user, [sys.executable, *arguments], environment)
 
-    def controller(self) -> subprocess.Popen[bytes]:
+    def controller(self, user: str = CONTROLLER) -> subprocess.Popen[bytes]:
         releases = self.cluster.folder / "releases"
         flags = [
-            f"--kubeconfig={self.cluster.kubeconfig_for(CONTROLLER)}",
+            f"--kubeconfig={self.cluster.kubeconfig_for(user)}",
             f"--release-dir={releases}",
             "--metrics-bind-address=127.0.0.1:0",
         ]
-        return self.python(CONTROLLER, "-m", "hcp_controller", "run", *flags)
+        return self.python(user, "-m", "hcp_controller", "run", *flags)
 
 
 @asynccontextmanager

@@ -1,6 +1,5 @@
 """HostedControlPlanes, from bare to a running router. Stand-ins play the load balancer and the kubelet."""
 
-import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +11,7 @@ import anyio
 from benchmarks import fleet
 from benchmarks.bench import CONTROLLER, fresh_bench
 from benchmarks.meter import Phase
-from benchmarks.pools import latency
+from benchmarks.pools import latency, summary
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT
 from hcp_controller.kube.conditions import is_true
 from hcp_controller.kube.kinds import CONFIG_MAP, REPLICA_SET
@@ -47,9 +46,7 @@ async def measure_control_planes(crds: Sequence[Path] | None, count: int) -> Obj
             for route in routes
         ]
         await anyio.sleep(1)
-        results["one Route"] = {
-            "median_ms": round(statistics.median(samples), 1),
-            "worst_ms": round(max(samples), 1),
+        results["one Route"] = summary(samples) | {
             "writes_each": phase.end(process, time.time()).writes / len(routes),
             "replica_sets": len(await client.list(REPLICA_SET)),
         }

@@ -2,10 +2,12 @@
 
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -20,6 +22,7 @@ from hcp_controller.kube.objects import Obj, dig, name_of
 from hcp_controller.sandbox.objects import bundle
 
 _EDITS = 15
+_HAND_OVERS = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ async def latency(bench: Bench, kind: Kind, name: str, cause: Callable[[], Await
     raise TimeoutError(f"{kind.name} {name} did not change")
 
 
+def summary(samples: Sequence[float]) -> Obj:
+    return {"median_ms": round(statistics.median(samples), 1), "worst_ms": round(max(samples), 1)}
+
+
 async def _edit_latency(
     bench: Bench, names: Sequence[str], then: Callable[[str], Awaitable[object]] | None = None
 ) -> Obj:
@@ -63,7 +70,28 @@ async def _edit_latency(
                 await then(name)
 
         samples.append(await latency(bench, MACHINE_DEPLOYMENT, name, edit))
-    return {"median_ms": round(statistics.median(samples), 1), "worst_ms": round(max(samples), 1)}
+    return summary(samples)
+
+
+async def _hand_overs(
+    bench: Bench, leader: subprocess.Popen[bytes], names: Sequence[str]
+) -> tuple[subprocess.Popen[bytes], Obj]:
+    """From SIGTERM until the standby has acted on an edit that the old leader never saw."""
+
+    async def stop_and_scale(process: subprocess.Popen[bytes], name: str) -> None:
+        process.terminate()
+        await anyio.to_thread.run_sync(process.wait)
+        await bench.client.patch(NODE_POOL, fleet.NAMESPACE, name, {"spec": {"replicas": 7}})
+
+    samples = []
+    for name in names:
+        user = f"standby-{name}"
+        phase, standby = Phase(bench.cluster, user), bench.controller(user)
+        await phase.until_idle(standby)
+        samples.append(await latency(bench, MACHINE_DEPLOYMENT, name, partial(stop_and_scale, leader, name)))
+        await phase.until_idle(standby)
+        leader = standby
+    return leader, summary(samples)
 
 
 async def _add_ca(bench: Bench) -> None:
@@ -95,6 +123,7 @@ async def measure_controller(
             await anyio.sleep(1)
             edits = script_between(rolled, await capture(client))
             scripts |= {f"edit {name}": {name: writes} for name, writes in edits.items()}
+            process, results["hand-over"] = await _hand_overs(bench, process, names[-_HAND_OVERS:])
             for job in ("restart", *(["restart with clutter"] if clutter else [])):
                 process.terminate()
                 process.wait()
