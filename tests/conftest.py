@@ -52,9 +52,7 @@ CRDS = [*REAL_CRDS, _AWS_MACHINES] if REAL_CRDS and os.environ.get("TEST_CRDS") 
 
 
 def pytest_report_header():
-    return "CRDs: " + (
-        "HyperShift's, from ../shared/hypershift/crds" if CRDS else "ours, from manifests/crds"
-    )
+    return "CRDs: " + ("HyperShift's" if CRDS else "ours, from manifests/crds")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,9 @@ import pytest
 
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.standins import LoadBalancer
+from hcp_controller.trust.bundle import parse_bundle
 from tests.faults.site import Site
+from tests.modes.conftest import StockCluster
 from tests.support import proxy as faults
 from tests.support.proxy import Proxy
 
@@ -111,7 +113,8 @@ async def test_faults_of_every_kind_change_nothing_but_the_time_taken(
     twins = calm, disturbed = [await Site.create(api, machines, first) for _ in range(2)]
     async with Proxy(cluster, user=None) as proxy:
         rules = disturb(proxy, disturbed, ("services", "deployments", "machinedeployments"))
-        running = await controller(kubeconfig=account.kubeconfig(proxy.url), user=account.user)
+        election = "--leader-elect", f"--leader-election-namespace={await api.namespace()}"
+        running = await controller(*election, kubeconfig=account.kubeconfig(proxy.url), user=account.user)
         for site in twins:
             await site.reaches(0)
 
@@ -149,6 +152,27 @@ async def test_faults_of_every_kind_change_nothing_but_the_time_taken(
         assert {rule.fault for rule in rules if rule.hits} == set(FAULTS)
         assert proxy.writes()[-1].authorization == f"Bearer {account.token}"
         assert await running.stop() == 0
+
+
+async def test_assist_marks_a_pool_once_for_each_change_through_every_fault(api, controller, proxy):
+    site = StockCluster(api, await api.namespace())
+    [pool] = await site.add("one", "workers")
+    site.running = await controller("--mode=assist", kubeconfig=proxy.kubeconfig, user=proxy.user)
+    await api.eventually(lambda: site.state(pool))
+    for count, fault in enumerate(FAULTS, 1):
+        rules = [proxy.add(fault, method=WRITE, path=f"/{each}") for each in ("nodepools", "configmaps")]
+        before, ca = await site.marker(pool), new_ca().pem
+        await site.edit("one", ca)
+
+        async def marked(before=before):
+            return await site.marker(pool) != before and await site.listed(pool)
+
+        await api.eventually(marked)
+        await site.finish()
+        await site.rolling(pool, is_=False)
+        assert all(rule.hits for rule in rules)
+        assert (site.rollouts(pool), await site.listed(pool)) == (count, ["workers-trust-marker"])
+        assert parse_bundle(ca).fingerprint[:16] in await site.marker(pool)
 
 
 async def test_kills_between_the_writes_of_a_control_planes_start_leave_one_router(

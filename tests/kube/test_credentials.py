@@ -45,6 +45,26 @@ async def test_a_rotated_token_file_is_reread_when_the_old_token_is_refused(clus
     assert review["status"]["userInfo"]["username"] == f"system:serviceaccount:{namespace}:robot"
 
 
+async def test_a_pod_uses_its_mounted_token_and_the_one_that_replaces_it(
+    cluster, api, namespace, write, monkeypatch
+):
+    for name in ("first", "second"):
+        await api.create(ACCOUNT, ACCOUNT.new(namespace, name))
+    token = write(cluster.service_account_token(namespace, "first"), "token")
+    mounts = "kubernetes_asyncio.config.incluster_config"
+    monkeypatch.setattr(f"{mounts}.SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(f"{mounts}.SERVICE_CERT_FILENAME", str(cluster.ca_file))
+    monkeypatch.setattr("hcp_controller.kube.credentials._REREAD_SECONDS", 0)
+    monkeypatch.setenv("KUBECONFIG", str(write("", "empty")))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
+    async with Client.connect(None) as client:
+        for name in ("first", "second"):
+            write(cluster.service_account_token(namespace, name), "token")
+            review = await client.create(REVIEW, REVIEW.new("", ""))
+            assert review["status"]["userInfo"]["username"] == f"system:serviceaccount:{namespace}:{name}"
+
+
 @pytest.mark.parametrize(
     "rewritten",
     [config(server="https://127.0.0.1:2", user={"token": "other"}), config("two"), "{"],

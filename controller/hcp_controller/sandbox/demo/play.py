@@ -78,6 +78,7 @@ async def _stay_up(story: Story, cluster: Cluster, stage: Stage) -> None:
         narrator.verbatim(f"Log:         {stage.controller.log_path}")
         narrator.say("In another terminal:")
         narrator.verbatim(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")
+        narrator.verbatim(f"export HCP_RELEASE_DIR={shlex.quote(str(cluster.folder / 'releases'))}")
         if (cluster.binaries / "kubectl").exists():
             narrator.verbatim(f'export PATH={shlex.quote(str(cluster.binaries))}:"$PATH"')
         for arguments in story.to_try:
