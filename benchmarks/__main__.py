@@ -49,33 +49,34 @@ async def main(args: argparse.Namespace) -> None:
     results: Obj = {}
     args.output.mkdir(parents=True, exist_ok=True)
 
-    def keep(who: str, figures: Obj) -> Obj:
+    def keep(who: str, figures: Obj) -> None:
         results[who] = figures
         (args.output / "results.json").write_text(json.dumps(results, indent=2))
         print(f"measured: {who}", file=sys.stderr)
-        return figures
 
-    by_size = {}
+    sizes = sorted({args.pools, *args.sizes} - {0})
     if args.pools:
         figures, recording = await measure_controller(crds, args.pools, rest=args.rest, clutter=args.clutter)
-        by_size[args.pools] = keep(f"controller, {args.pools} pools", figures)
+        keep(f"controller, {args.pools} pools", figures)
         for name in args.references:
             keep(
-                name, await {"floor": measure_floor, "kopf": measure_kopf}[name](crds, args.pools, recording)
+                f"{name}, {args.pools} pools",
+                await {"floor": measure_floor, "kopf": measure_kopf}[name](crds, args.pools, recording),
             )
     for size in filter(None, args.sizes):
-        by_size[size] = keep(
-            f"controller, {size} pools", (await measure_controller(crds, size, whole=False))[0]
-        )
+        figures, recording = await measure_controller(crds, size, whole=False)
+        keep(f"controller, {size} pools", figures)
+        if "floor" in args.references:
+            keep(f"floor, {size} pools", await measure_floor(crds, size, recording))
     if args.control_planes:
         keep(
             f"controller, {args.control_planes} control planes",
             await measure_control_planes(crds, args.control_planes),
         )
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {'given' if crds else 'our'} CRDs\n")
-    print(*markdown(results), "", *targets(results, args.pools, list(by_size)), sep="\n")
-    if len(by_size) > 1:
-        plot(by_size, args.output / "scaling.png")
+    print(*markdown(results), "", *targets(results, args.pools, sizes), sep="\n")
+    if len(sizes) > 1:
+        plot(results, sizes, args.output / "scaling.png")
 
 
 anyio.run(main, _arguments())

@@ -22,7 +22,7 @@ from hcp_controller.kube.objects import Obj, dig, name_of
 from hcp_controller.sandbox.objects import bundle
 
 _EDITS = 15
-_HAND_OVERS = 5
+_HAND_OVERS = _RESTARTS = 5
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,18 @@ async def _hand_overs(
     return leader, summary(samples)
 
 
+async def _restarts(bench: Bench, process: subprocess.Popen[bytes]) -> tuple[subprocess.Popen[bytes], Obj]:
+    """The run with the median CPU, since one is too short to be steady. No run's write is left out."""
+    runs = []
+    for _ in range(_RESTARTS):
+        process.terminate()
+        process.wait()
+        phase, process = Phase(bench.cluster, CONTROLLER), bench.controller()
+        runs.append(await phase.until_idle(process))
+    median = sorted(runs, key=lambda run: run.cpu)[_RESTARTS // 2]
+    return process, asdict(median) | {"writes": max(run.writes for run in runs)}
+
+
 async def _add_ca(bench: Bench) -> None:
     edited = bundle(fleet.NAMESPACE, fleet.BUNDLE, fleet.FIRST_CA, fleet.SECOND_CA)
     await bench.client.patch(CONFIG_MAP, fleet.NAMESPACE, fleet.BUNDLE, {"data": edited["data"]})
@@ -124,17 +136,14 @@ async def measure_controller(
             edits = script_between(rolled, await capture(client))
             scripts |= {f"edit {name}": {name: writes} for name, writes in edits.items()}
             process, results["hand-over"] = await _hand_overs(bench, process, names[-_HAND_OVERS:])
-            for job in ("restart", *(["restart with clutter"] if clutter else [])):
-                process.terminate()
-                process.wait()
-                if job != "restart":
-                    await fleet.build_clutter(client, clutter)
-                phase, process = Phase(cluster, CONTROLLER), bench.controller()
-                results[job] = asdict(await phase.until_idle(process))
-                if job == "restart" and rest:
-                    phase = Phase(cluster, CONTROLLER, process)
-                    await anyio.sleep(rest)
-                    results["rest"] = asdict(phase.end(process, time.time()))
+            process, results["restart"] = await _restarts(bench, process)
+            if rest:
+                phase = Phase(cluster, CONTROLLER, process)
+                await anyio.sleep(rest)
+                results["rest"] = asdict(phase.end(process, time.time()))
+            if clutter:
+                await fleet.build_clutter(client, clutter)
+                process, results["restart with clutter"] = await _restarts(bench, process)
         return results, Recording(scripts, await cluster_uids(client))
 
 
@@ -163,7 +172,10 @@ async def measure_floor(crds: Sequence[Path] | None, pools: int, recording: Reco
             await pipe.write_text(job)
             results[job] = asdict(await phase.until_idle(process, _count(recording.scripts[job])))
         names = [job.removeprefix("edit ") for job in recording.scripts if job.startswith("edit ")]
-        results["one edit"] = await _edit_latency(bench, names, lambda name: pipe.write_text(f"edit {name}"))
+        if names:
+            results["one edit"] = await _edit_latency(
+                bench, names, lambda name: pipe.write_text(f"edit {name}")
+            )
         return results
 
 

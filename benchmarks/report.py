@@ -32,28 +32,24 @@ def markdown(results: Obj) -> Iterator[str]:
             yield f"- {who}, {job}: " + ", ".join(f"{name} {value}" for name, value in figures.items())
 
 
-def plot(by_size: dict[int, Obj], path: Path) -> None:
+def plot(results: Obj, sizes: list[int], path: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")
     from matplotlib import pyplot
 
-    sizes = sorted(by_size)
     figure, axes = pyplot.subplots(1, 3, figsize=(10, 3), layout="constrained")
-    for each, field, title in zip(
-        axes[:2], ("wall", "cpu"), ("Wall time per pool (ms)", "CPU per pool (ms)"), strict=True
-    ):
-        for job in ("cold start", "fan-out"):
-            each.plot(
-                sizes, [1000 * by_size[size][job][field] / size for size in sizes], marker="o", label=job
-            )
-        each.set_title(title)
-    axes[2].plot(
-        sizes, [by_size[size]["fan-out"]["peak_mib"] for size in sizes], marker="o", color="tab:green"
-    )
-    axes[2].set_title("Peak memory (MiB)")
-    axes[0].legend(frameon=False)
-    for each in axes:
-        each.set(xlabel="NodePools", xticks=sizes, ylim=(0, 1.15 * each.get_ylim()[1]))
+    for who, style in (("controller", "-o"), ("floor", ":.")):
+        runs = {size: results[name] for size in sizes if (name := f"{who}, {size} pools") in results}
+        for each, field in zip(axes, ("wall", "cpu"), strict=False):
+            for job, colour in (("cold start", "tab:blue"), ("fan-out", "tab:orange")):
+                costs = [1000 * run[job][field] / size for size, run in runs.items()]
+                each.plot(list(runs), costs, style, color=colour, label=f"{who}, {job}")
+    peaks = [results[f"controller, {size} pools"]["fan-out"]["peak_mib"] for size in sizes]
+    axes[2].plot(sizes, peaks, "-o", color="tab:green")
+    axes[0].legend(frameon=False, fontsize="small")
+    titles = ("Wall time per pool (ms)", "CPU per pool (ms)", "The controller's peak memory (MiB)")
+    for each, title in zip(axes, titles, strict=True):
+        each.set(title=title, xlabel="NodePools", xticks=sizes, ylim=(0, 1.15 * each.get_ylim()[1]))
         each.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

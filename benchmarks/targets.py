@@ -12,7 +12,7 @@ def targets(results: Obj, pools: int, sizes: list[int]) -> Iterator[str]:
         return float(results[f"controller, {size} pools"][job][field])
 
     def against(who: str, job: str, field: str) -> float:
-        return ours(job, field) / float(results[who][job][field])
+        return ours(job, field) / float(results[f"{who}, {pools} pools"][job][field])
 
     def growth(job: str, field: str) -> float:
         least, most = min([pools, *sizes]), max([pools, *sizes])
@@ -54,4 +54,5 @@ def targets(results: Obj, pools: int, sizes: list[int]) -> Iterator[str]:
             value = measure()
         except KeyError:
             continue
-        yield f"| {name} | {round(value, 2):g} | {round(limit, 2):g} | {'met' if value <= limit else '**missed**'} |"
+        verdict = "met" if value <= limit else "**missed**"
+        yield f"| {name} | {round(value, 2):g} | {round(limit, 2):g} | {verdict} |"

@@ -92,7 +92,7 @@ async def test_sigterm_finishes_the_write_under_way_and_only_then_hands_over(api
     await eventually(lambda: rule.hits)
     first.process.terminate()
     await eventually(lambda: first.logs("stopping"))
-    await anyio.sleep(1.5)  # a candidate looks once a second
+    await anyio.sleep(1.5)  # a candidate looks twice a second
     assert first.running
     assert (await election.lease())["holderIdentity"] == holder
     assert second.writes() == []

@@ -32,7 +32,7 @@ class LeaseTiming:
     lease_duration: int = 15
     renew_deadline: float = 10.0
     renew_every: float = 2.0
-    look_every: float = 1.0
+    look_every: float = 0.5
 
 
 class Elector:
@@ -58,7 +58,7 @@ class Elector:
 
     async def look(self) -> None:
         """Call this before filling the stores. If nobody leads from now until we do, they lack nothing."""
-        with anyio.move_on_after(self._timing.look_every), suppress(KubeError):
+        with anyio.move_on_after(2 * self._timing.look_every), suppress(KubeError):
             await self._read()
             self._vacant = None if self._holder() else self._lease
 
