@@ -22,6 +22,7 @@
                 `stop`, `kill`, `restart`, `settled`, `metrics`, `logs`, `requests` and `writes`. The test
                 fails if a log line is not JSON, or holds a traceback, an IP address or a host that the
                 test's objects use.
+`proxy`         Injects faults in front of the API server; has a `kubeconfig` and a `user` (support/proxy.py).
 `release_dir`   Made-up releases 4.21.0 and 4.21.1; the controller's default `--release-dir`.
 `workspace`     Spawns other processes, which end with the test even if pytest is killed.
 `program`       `program("haproxy")` finds or fetches a program (support/programs.py).
@@ -42,6 +43,7 @@ from tests.support import programs
 from tests.support.api import Api
 from tests.support.controllers import Controllers
 from tests.support.paths import REAL_CRDS, ROOT
+from tests.support.proxy import Proxy
 
 # Tests start the controller many times, and each start would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -97,6 +99,12 @@ async def controller(cluster, api, release_dir):
     await api.collect_hosts()
     if problems := controllers.log_problems(api.hosts):
         pytest.fail("\n".join(["the controller's log breaks the rules:", *problems[:10]]), pytrace=False)
+
+
+@pytest.fixture
+async def proxy(cluster):
+    async with Proxy(cluster) as proxy:
+        yield proxy
 
 
 @pytest.fixture

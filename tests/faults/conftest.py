@@ -1,13 +1,6 @@
 import pytest
 
 from hcp_controller.sandbox.standins import ClusterApi
-from tests.support.proxy import Proxy
-
-
-@pytest.fixture
-async def proxy(cluster):
-    async with Proxy(cluster) as proxy:
-        yield proxy
 
 
 @pytest.fixture

@@ -5,13 +5,6 @@ import pytest
 
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials
-from tests.support.proxy import Proxy
-
-
-@pytest.fixture
-async def proxy(cluster):
-    async with Proxy(cluster) as proxy:
-        yield proxy
 
 
 @pytest.fixture

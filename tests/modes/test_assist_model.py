@@ -41,7 +41,8 @@ def blank(kind, **given):
 
 
 class World:
-    def __init__(self):
+    def __init__(self, upgrade_type="Replace"):
+        self.upgrade_type, self.listed, self.sick, self.writes = upgrade_type, False, False, 0
         self.cas, self.named = {"first": 0, "second": 0}, "first"  # two ConfigMaps, and the one in use
         self.config, self.held, self.marks = 0, False, []
         self.state, self.now = None, datetime(2030, 1, 1, tzinfo=UTC)
@@ -73,9 +74,17 @@ class World:
     def hold(self):
         self.held = not self.held
 
+    def relist(self):
+        """Somebody takes the marker out of `spec.config`, or puts it back."""
+        self.listed = bool(self.marks) and not self.listed
+
+    def flap(self):
+        self.sick = not self.sick
+
     def stock(self):
-        self.hash = fnv(repr((self.config, self.named, self.marks[-1:])))
-        configs = pack(frozenset(map(marker_config, self.marks[-1:])))
+        marks = self.marks[-1:] if self.listed else []
+        self.hash = fnv(repr((self.config, self.named, marks)))
+        configs = pack(frozenset(map(marker_config, marks)))
         self.tokens.setdefault(
             self.hash, {BUNDLE_GUARD: bundle(self.named, self.ca).guard, "config": configs}
         )
@@ -89,18 +98,22 @@ class World:
 
     def controller(self):
         self.now += timedelta(seconds=1)
-        self.state = advance(self._snapshot(), self.now).state
+        progress = advance(self._snapshot(), self.now)
+        self.writes += progress.state != self.state
+        self.state, self.listed = progress.state, self.listed or progress.started
         if self.state.assist.mark and self.state.assist.mark not in self.marks:
             self.marks.append(self.state.assist.mark)
         self.tokens[self.hash][BUNDLE_GUARD] = bundle(self.named, self.ca).guard
 
     def _snapshot(self):
-        raw = GUEST.node_pool("pool", config=[names.marker_name("pool")] if self.marks else [])
+        raw = GUEST.node_pool(
+            "pool", config=[names.marker_name("pool")] if self.listed else [], upgrade_type=self.upgrade_type
+        )
         raw = objects.annotated(raw, {names.CURRENT_HASH: self.recorded})
         machine = {"bootstrap": {"dataSecretName": names.user_data_name("pool", self.hash)}}
-        counts = {"replicas": 2, "availableReplicas": 2, "updatedReplicas": self.replaced}
+        counts = {"replicas": 2, "availableReplicas": 2 - self.sick, "updatedReplicas": self.replaced}
         workload = {
-            "metadata": {},
+            "metadata": {"annotations": {names.CURRENT_HASH: self.recorded}},
             "spec": {"replicas": 2, "template": {"spec": machine}},
             "status": counts | {"observedGeneration": 1},
         }
@@ -132,7 +145,7 @@ def play(story):
             world.controller()
         world.stock()
         world.controller()
-    world.held = False
+    world.held, world.sick, world.listed = False, False, bool(world.marks)
     for _ in range(3):
         for event in ("controller", "stock", "controller", "machine", "machine", "stock", "controller"):
             getattr(world, event)()
@@ -151,6 +164,35 @@ def test_every_machine_gets_the_last_ca_whatever_is_edited_and_undone_meanwhile(
         assert [ca for _, ca in world.machines] == [world.ca] * 2, story
         assert (world.state.rollout, world.state.pending, world.state.stale) == (None, None, ()), story
         assert len(world.marks) <= sum(event == "new_ca" for event, _ in story), story
+
+
+def test_no_rollout_stays_open_and_no_ca_is_lost_when_the_marker_leaves_and_returns():
+    for story in stories("new_ca", "new_ca", "relist", "edit", "undo", "machine", "flap", count=400):
+        world = play(story)
+        assert [ca for _, ca in world.machines] == [world.ca] * 2, story
+        assert (world.state.rollout, world.state.pending) == (None, None), story
+
+
+def test_nodes_that_come_and_go_cost_no_write():
+    assert play([("flap", True)] * 6).writes == 1
+
+
+def test_a_pool_that_never_rests_keeps_a_small_state():
+    world = World()
+    for world.config in range(1, 30):
+        world.stock()
+        world.controller()
+    assert len(world.state.assist.in_use) == 8
+
+
+def test_an_undone_rename_leaves_an_in_place_pool_in_doubt():
+    world = World("InPlace")
+    world.cas["second"] = 7
+    for event in ("rename", "machine", "rename"):
+        getattr(world, event)()
+        world.stock()
+        world.controller()
+    assert world.state.stale == ("additionalTrustBundle",)
 
 
 def test_an_edit_that_carries_a_held_change_to_its_end_needs_no_marker():

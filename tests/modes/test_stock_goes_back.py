@@ -4,6 +4,7 @@ import signal
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.sandbox import objects
+from tests.support.proxy import ALWAYS, delayed_events
 from tests.trust.certificates import pem
 
 ASSIST = "--mode=assist"
@@ -54,13 +55,42 @@ async def test_a_rename_does_not_cover_an_edit_made_after_its_rollout(api, contr
     assert site.rollouts(pool) == 2
 
 
-async def test_a_rollout_keeps_its_slot_when_manage_takes_over(controller, site):
+async def test_a_rename_that_is_seen_after_stocks_rollout_for_it_ends_with_that_rollout(
+    api, controller, proxy, site
+):
+    [pool] = await site.add("one", "workers")
+    proxy.add(delayed_events(1.5), path="hostedclusters", watch=True, times=ALWAYS)
+    site.running = await controller(ASSIST, kubeconfig=proxy.kubeconfig, user=proxy.user)
+    await api.eventually(lambda: site.state(pool))
+    await site.edit("one", pem("a") + pem("b"))
+    await api.eventually(lambda: site.listed(pool))
+    await site.edit("renamed", pem("c"), copied=False)
+    await api.patch(
+        HOSTED_CLUSTER, site.namespace, "one", {"spec": {"additionalTrustBundle": {"name": "renamed"}}}
+    )
+    await site.stock.step(site.namespace)
+
+    async def credited():
+        return (await site.state(pool))["selections"]["additionalTrustBundle"] == "renamed"
+
+    await api.eventually(credited)
+    await site.finish()
+    await site.rolling(pool, is_=False)
+    assert site.rollouts(pool) == 1
+
+
+async def test_a_rollout_keeps_its_slot_when_manage_takes_over(api, controller, site):
     pools = await site.add("one", "first", "second")
     site.running = await controller(ASSIST, "--max-concurrent-rollouts=1")
     await site.rest()
     before = {pool: await pool.revision() for pool in pools}
     await site.edit("one", pem("a") + pem("b"))
-    await site.rolling(pools[0])
+
+    async def started():
+        return [pool for pool in pools if await site.listed(pool)]
+
+    [winner] = await api.eventually(started)
+    pools.sort(key=lambda pool: pool is not winner)
     await site.act()
     await site.running.kill()
     site.running = await controller("--mode=manage", "--max-concurrent-rollouts=1")

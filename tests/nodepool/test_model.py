@@ -10,16 +10,9 @@ from functools import partial
 import pytest
 
 from tests.nodepool.model import World
-from tests.support.proxy import Proxy
 
 SEEDS = [int(seed) for seed in os.environ.get("MODEL_SEEDS", "1").split(",")]
 STEPS = int(os.environ.get("MODEL_STEPS", "14"))
-
-
-@pytest.fixture
-async def proxy(cluster):
-    async with Proxy(cluster) as proxy:
-        yield proxy
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -13,13 +13,7 @@ from hcp_controller.kube.objects import key_of
 from hcp_controller.sandbox.objects import ClusterBuilder
 from tests.support import proxy as faults
 from tests.support.api import eventually
-from tests.support.proxy import ALWAYS, Proxy
-
-
-@pytest.fixture
-async def proxy(cluster):
-    async with Proxy(cluster) as proxy:
-        yield proxy
+from tests.support.proxy import ALWAYS
 
 
 @pytest.fixture

@@ -54,6 +54,11 @@ class Cache:
             store.keep_body(obj)
         return obj and (store.body(key) or obj)  # a write may have overtaken the read
 
+    async def refresh(self, source: Source, key: Key) -> None:
+        """Bring one object up to date without waiting for its watch."""
+        if obj := await self._client.get(source.kind, *key):
+            self.stores[source].wrote(obj)
+
     async def preload(self) -> None:
         for source, store in self.stores.items():
             if source.preload:

@@ -5,6 +5,7 @@ from functools import partial
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.scope import Mode
+from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import STANDING_BACK, Stock
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import Condition
@@ -23,6 +24,7 @@ from hcp_controller.nodepool.assessment import (
     policy_of,
     take_snapshot,
 )
+from hcp_controller.nodepool.assist.following import has_moved
 from hcp_controller.nodepool.decide import status_step
 from hcp_controller.nodepool.deletion import deletion_steps
 from hcp_controller.nodepool.fingerprint import Unusable
@@ -46,6 +48,7 @@ class NodePoolReconciler:
         self, settings: PoolSettings, cache: Cache, catalog: Catalog, stock: Stock, metrics: Metrics
     ) -> None:
         self._settings = settings
+        self._cache = cache
         self._stores = View(cache)  # for reading outside a pass, which subscribes nobody
         self._catalog = catalog
         self._stock = stock
@@ -83,7 +86,7 @@ class NodePoolReconciler:
             if raw and (mode is Mode.MANAGE or (self._stands_back(mode) and handover.was_handed_over(raw))):
                 await self._delete(this, raw)
             return None
-        snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+        snapshot = await self._snapshot(this, raw, mode)
         if isinstance(snapshot, Unusable):
             # Its machines go on being replaced while we cannot read it, so it keeps any slot.
             unreadable = mode is not Mode.OBSERVE and not snapshot.reason.startswith("HostedCluster")
@@ -106,6 +109,14 @@ class NodePoolReconciler:
             self._reporter.lasting(this, assessment.snapshot, progress)
         await self._apply(this, assessment)
         return assessment.decision.again
+
+    async def _snapshot(self, this: Pass, raw: Obj, mode: Mode) -> Snapshot | Unusable:
+        snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+        if mode is Mode.ASSIST and isinstance(snapshot, Snapshot) and has_moved(snapshot):
+            # Stock may have rolled for a bundle's new name, which comes on another watch and can be late.
+            await self._cache.refresh(HOSTED_CLUSTERS, snapshot.cluster.metadata.key)
+            return await take_snapshot(this.view, raw, self._settings, self._catalog)
+        return snapshot
 
     def _stands_back(self, mode: Mode | None) -> bool:
         return mode is Mode.OBSERVE and self._settings.scope.mode is Mode.MANAGE

@@ -111,7 +111,7 @@ def _troubles(snapshot: Snapshot, state: State | None, now: datetime) -> Iterato
     if wait := delisted(snapshot, state):
         yield wait.reason, wait.message
     if state.assist and state.stale:  # `manage` has a condition for this
-        cause = f"{describe(snapshot, state.stale)} was edited before this controller came"
+        cause = f"{describe(snapshot, state.stale)} may have changed unseen by this controller"
         yield (
             "PossiblyStale",
             f"{cause}, so the nodes are possibly stale; to roll them, give {ROLL_NOW} a new value",

@@ -1,10 +1,10 @@
 """Follows what stock does to a pool, to know which bundles its machines have."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from hcp_controller.kube.objects import annotations_of, dig
+from hcp_controller.kube.objects import annotations_of, dig, parse_time
 from hcp_controller.nodepool import names
-from hcp_controller.nodepool.adoption import predates_bundle
+from hcp_controller.nodepool.adoption import predates_bundle, running_hash
 from hcp_controller.nodepool.assist.marker import marker_config, new_mark
 from hcp_controller.nodepool.bundles import bundle_certificates, bundle_fingerprints
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input
@@ -14,6 +14,16 @@ from hcp_controller.nodepool.machines import is_complete
 from hcp_controller.nodepool.pacing.pace import digest_of
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import Assist, Generation, Revision, Rollout, State
+
+_MOST_REMEMBERED = (
+    7  # hashes beside the oldest; a pool that never comes to rest must not outgrow its annotation
+)
+_BEFORE_ANY_BOOT = timedelta(minutes=1)  # no machine has booted from a younger token
+
+
+def has_moved(snapshot: Snapshot) -> bool:
+    state = snapshot.state
+    return isinstance(state, State) and running_hash(snapshot) not in (None, state.target.hash)
 
 
 def wanted_revision(snapshot: Snapshot, last: Revision) -> Revision:
@@ -67,16 +77,14 @@ def follow_stock(snapshot: Snapshot, state: State, running: str, now: datetime) 
     # Stock's annotation names the oldest machines, even of a rollout whose start we did not see.
     recorded = snapshot.pool.metadata.annotations.get(names.CURRENT_HASH, running)
     state = _remembering(state, state.target.hash, *({recorded} - {running}))
-    moved, named, usable = (
-        running != state.target.hash,
-        bundle_names(snapshot),
-        bundle_fingerprints(snapshot.bundles),
-    )
+    moved = running != state.target.hash
+    named, usable = bundle_names(snapshot), bundle_fingerprints(snapshot.bundles)
     renamed = [input_ for input_ in usable if named[input_] != state.selections.get(input_)]
     known = next((each for each in _assist(state).in_use if each.revision.hash == running), None)
-    # Stock's return and the name that caused it arrive on different watches, so both must be here.
     if known and (moved or renamed) and known.names == named:
         state = _back_at(state, known.revision)
+        if moved and snapshot.pool.in_place:
+            state = _doubting_upgraded_nodes(state)
     else:
         state = _with_credit(snapshot, state, running, now, renamed=renamed, anew=known is None)
     selections = state.selections | {i: name for i, name in named.items() if moved or i in usable}
@@ -92,14 +100,25 @@ def _remembering(state: State, *hashes: str) -> State:
     in_use = _assist(state).in_use
     new = [each for each in dict.fromkeys(hashes) if all(each != known.revision.hash for known in in_use)]
     added = (Generation(revision=state.target.but(hash=each), names=state.selections) for each in new)
-    return state.but(assist=_assist(state).but(in_use=(*in_use, *added)))
+    oldest, *later = *in_use, *added
+    return state.but(assist=_assist(state).but(in_use=(oldest, *later[-_MOST_REMEMBERED:])))
 
 
 def _back_at(state: State, revision: Revision) -> State:
     previous = state.rollout.previous if state.rollout else None
-    if previous and previous.inputs != revision.inputs:  # still older machines are being replaced
-        return state.but(target=revision, assist=_assist(state).but(leaving=previous.hash))
+    # Either way, still older machines are being replaced.
+    ours = previous and _assist(state).awaited and previous.hash != revision.hash
+    if previous and (ours or previous.inputs != revision.inputs):
+        leaving = "" if previous.hash == revision.hash else previous.hash
+        return state.but(target=revision, assist=_assist(state).but(leaving=leaving))
     return undone(state).but(target=revision)
+
+
+def _doubting_upgraded_nodes(state: State) -> State:
+    """The in-place upgrader takes a return for "done", and leaves some nodes with what came in between."""
+    between = (item for each in _assist(state).in_use for item in each.revision.inputs.items())
+    differing = (i for i, value in between if i in BUNDLES and state.target.inputs.get(i) != value)
+    return state.but(stale=tuple(dict.fromkeys((*state.stale, *differing))))
 
 
 def undone(state: State) -> State:
@@ -132,7 +151,9 @@ def _with_credit(
         credited = credited.but(assist=_assist(credited).but(leaving=recorded))
     # No guard shows whether the proxy's CA was edited after a rollout that we did not see begin.
     ca = Input.PROXY_TRUSTED_CA.value
-    return credited.but(stale=(ca,)) if anew and not carried and ca in renamed and ca in changed else credited
+    made = parse_time(_made(snapshot, running))
+    unseen = anew and not carried and (made is None or now - made > _BEFORE_ANY_BOOT)
+    return credited.but(stale=(ca,)) if unseen and ca in renamed and ca in changed else credited
 
 
 def _made(snapshot: Snapshot, hash_: str) -> str:
@@ -142,6 +163,9 @@ def _made(snapshot: Snapshot, hash_: str) -> str:
 def settled(snapshot: Snapshot, state: State, running: str) -> State:
     """Forget the older machines once they are gone, and the rollout if it is the one that replaced them."""
     if not _is_at_rest(snapshot, running):
+        # A node that comes or goes is worth no write.
+        if _assist(state).in_use == (Generation(revision=state.target, names=state.selections),):
+            return state.but(assist=_assist(state).but(in_use=()))
         return state
     assist = _assist(state)
     in_use = tuple(each for each in assist.in_use if each.revision.hash == running)
