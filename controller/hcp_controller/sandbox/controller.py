@@ -77,6 +77,8 @@ class ControllerProcess:
     async def start(self, *, wait: bool = True) -> None:
         if self.running:
             raise SandboxError("the controller is already running")
+        # SIGKILL can cut a line short, and the next process would carry on from there.
+        os.truncate(self.log_path, self.log_path.read_bytes().rfind(b"\n") + 1)
         command = [sys.executable, "-m", "hcp_controller", "run", "--kubeconfig", str(self.kubeconfig)]
         command += ["--metrics-bind-address", self.address, *self.flags]
         inherited = {key: value for key, value in os.environ.items() if not key.upper().startswith(_SETTINGS)}
