@@ -223,6 +223,7 @@ async def test_a_refused_start_and_a_paused_edit_hold_up_no_other_cluster(api, c
     await stage.cluster("two", "Agent", "b-healthy", trust_bundle="ca")
     await stage.cluster("three", "Agent", "c-canary")
     await stage.annotate("c-canary", wave="0")
+    await stage.annotate("b-healthy", hold="true")  # so that the refused pool asks for the slot first
     async with Proxy(cluster) as proxy:
         await stage.run("--max-concurrent-rollouts=1", kubeconfig=proxy.kubeconfig, user=proxy.user)
         await stage.pools["c-canary"].edit(pausedUntil="true", config=[{"name": "motd"}])
@@ -230,7 +231,8 @@ async def test_a_refused_start_and_a_paused_edit_hold_up_no_other_cluster(api, c
         path = f"/{full.control_plane_namespace}/secrets"
         refused = proxy.add(status(403), method="POST", path=path, times=ALWAYS)
         await stage.trust("a", "b")
+        await api.eventually(lambda: refused.hits)
+        await stage.annotate("b-healthy", hold=None)
         await stage.rolling("b-healthy")
-        assert refused.hits
         await stage.waits("a-refused", "WaitingForSlot")
         await stage.controller.kill()
