@@ -23,7 +23,6 @@ import anyio
 
 from hcp_controller.api.kinds import MACHINE_DEPLOYMENT
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.credentials import Credentials
 from hcp_controller.kube.objects import dig
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.binaries import find_binaries
@@ -147,7 +146,7 @@ async def roll_a_pool(cluster: Cluster, process: subprocess.Popen[bytes], addres
         seen.add(name)
         return is_new
 
-    async with Client(await Credentials.load(cluster.kubeconfig)) as client:
+    async with Client.connect(cluster.kubeconfig) as client:
         first, second = (bundle(guest.namespace, "ca", new_ca().pem) for _ in range(2))
         for obj in (*guest.complete(trust_bundle="ca"), first, guest.node_pool("workers")):
             await apply(client, obj)

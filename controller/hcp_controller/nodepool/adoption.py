@@ -78,7 +78,7 @@ def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> 
         or dig(workload, "spec", "template", "spec", "version")
         or pool.status.version
     )
-    image, forward_proxy = _running_proxy(token)
+    image, forward_proxy = running_proxy(token)
     template = template_of(workload) or (inputs.template.ref if inputs.template else None)
     same_secrets = annotations.get(names.CURRENT_HASH) == hash_
     finished = same_secrets and (template is None or annotations.get(names.CURRENT_TEMPLATE) == template.name)
@@ -111,7 +111,7 @@ def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> 
     )
 
 
-def _running_proxy(token: Obj | None) -> tuple[str, bool]:
+def running_proxy(token: Obj | None) -> tuple[str, bool]:
     proxy = next((config for config in unpack(token) or () if config.name == API_PROXY_NAME), None)
     return running_pod(proxy) if proxy else ("", False)
 
@@ -141,7 +141,7 @@ def doubts(snapshot: Snapshot, inputs: Inputs, hash_: str, among: Collection[str
         found.append(Input.OS_STREAM)
     # Only a named image can be compared: stock's overrides need not have been ours.
     if named := snapshot.pool.metadata.annotations.get(names.HAPROXY_IMAGE):
-        image, forward_proxy = _running_proxy(token)
+        image, forward_proxy = running_proxy(token)
         found += [] if forward_proxy or image in ("", named) else [Input.API_PROXY_IMAGE]
     template = inputs.template
     if template and (snapshot.owned.workload if template.spec is None else snapshot.owned.templates):

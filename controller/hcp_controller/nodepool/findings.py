@@ -6,11 +6,10 @@ from datetime import datetime
 
 from hcp_controller.api.names import fnv
 from hcp_controller.kube.objects import secret_text
-from hcp_controller.nodepool.apiproxy import running_pod
+from hcp_controller.nodepool.adoption import running_proxy
 from hcp_controller.nodepool.copies import BUNDLE_GUARD
 from hcp_controller.nodepool.fingerprint import BUNDLES
 from hcp_controller.nodepool.inputs import read_inputs
-from hcp_controller.nodepool.machineconfig import API_PROXY_NAME, unpack
 from hcp_controller.nodepool.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import State
@@ -65,15 +64,9 @@ def refused_guards(snapshot: Snapshot, state: State) -> list[str]:
 
 
 def _has_overridden_image(snapshot: Snapshot, state: State) -> bool:
-    image = state.target.proxy_image
     if state.assist is None and state.canonical and not state.target.forward_proxy:
         return False  # the usual case, decided without unpacking anything
-    if not image:
-        proxy = next(
-            (each for each in unpack(snapshot.token(state.target.hash)) or () if each.name == API_PROXY_NAME),
-            None,
-        )
-        image = running_pod(proxy)[0] if proxy else ""
+    image = state.target.proxy_image or running_proxy(snapshot.token(state.target.hash))[0]
     wanted = read_inputs(snapshot).proxy_image
     if not image or (wanted and image == wanted.canonical):
         return False

@@ -19,7 +19,7 @@ from hcp_controller.kube.leader import Elector
 from hcp_controller.kube.objects import Key
 from hcp_controller.runtime.controller import Controller
 from hcp_controller.runtime.endpoints import serve
-from hcp_controller.runtime.errors import CannotRun
+from hcp_controller.runtime.errors import CannotRun, first_error
 from hcp_controller.runtime.options import Options
 from hcp_controller.runtime.watching import Watches
 from hcp_controller.runtime.wiring import Parts, sources_for
@@ -35,9 +35,7 @@ async def run(options: Options) -> None:
     try:
         await _Manager(options).run()
     except* (CannotRun, KubeError) as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_error(group)
         raise CannotRun(str(error)) from error
 
 

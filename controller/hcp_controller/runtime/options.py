@@ -130,6 +130,9 @@ class ClusterOptions(BaseModel):
     def release_finder(self) -> ReleaseFinder:
         return ReleaseFinder(self.release_dir, self.registry_overrides, self.registry_ca_file)
 
+    def pool_settings(self, scope: Scope) -> PoolSettings:
+        return PoolSettings(scope, self.registry_overrides, self.shared_ingress_image, self.pacing)
+
 
 class SurveyOptions(ClusterOptions):
     mode: Mode | None = Field(None, description="The controller's mode. Without it: told from each pool.")
@@ -161,7 +164,3 @@ class Options(ClusterOptions):
     @property
     def scope(self) -> Scope:
         return Scope(self.mode, self.cluster_selector, self.managed_service)
-
-    @property
-    def pool_settings(self) -> PoolSettings:
-        return PoolSettings(self.scope, self.registry_overrides, self.shared_ingress_image, self.pacing)

@@ -18,7 +18,7 @@ from hcp_controller.kube.view import View
 from hcp_controller.nodepool import handover
 from hcp_controller.nodepool.assessment import cluster_of, take_snapshot
 from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
+from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.state import State
 from hcp_controller.release.catalog import Catalog
@@ -54,10 +54,7 @@ class Survey:
 
     async def snapshots(self, pools: Iterable[Obj]) -> list[Snapshot | Unusable]:
         """Once every release that they name has been looked up."""
-        options, pools = self.options, list(pools)
-        settings = PoolSettings(
-            self.scope, options.registry_overrides, options.shared_ingress_image, options.pacing
-        )
+        settings, pools = self.options.pool_settings(self.scope), list(pools)
         while True:
             taken = [await take_snapshot(self.view, pool, settings, self.catalog) for pool in pools]
             if all(

@@ -42,13 +42,14 @@ class Parts:
     def reconcilers(self, metrics: Metrics) -> Iterator[list[Reconciler]]:
         """The reconcilers for one term, and the watchers that run beside them."""
         options = self._options
+        pools = options.pool_settings(options.scope)
         planes = controlplane.ControlPlaneSettings(
             options.scope, options.registry_overrides, options.default_ingress_domain, options.components_dir
         )
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
             yield [
-                NodePoolReconciler(options.pool_settings, self._cache, self._catalog, self._stock, metrics),
+                NodePoolReconciler(pools, self._cache, self._catalog, self._stock, metrics),
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
             ]

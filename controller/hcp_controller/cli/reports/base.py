@@ -11,7 +11,7 @@ from rich.table import Table
 
 from hcp_controller.cli.errors import CommandError
 from hcp_controller.kube.errors import KubeError
-from hcp_controller.runtime.errors import CannotRun
+from hcp_controller.runtime.errors import CannotRun, first_error
 from hcp_controller.telemetry import logs
 
 
@@ -46,7 +46,5 @@ def run_against_cluster(work: Callable[[], Awaitable[int]]) -> int:
     try:
         return anyio.run(work)
     except* (CannotRun, KubeError, CommandError) as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_error(group)
         raise error if isinstance(error, CommandError) else CommandError(str(error)) from None

@@ -11,7 +11,10 @@ from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.cli.errors import CommandError
 from hcp_controller.cli.reports.base import Report
 from hcp_controller.cli.reports.rotation import BundleStatus, bundle_statuses, is_replacing_nodes
+from hcp_controller.controlplane.components.decide import WAITING_FOR_DEPENDENCIES
 from hcp_controller.controlplane.components.plan import is_stale
+from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
+from hcp_controller.controlplane.infrastructure import INFRASTRUCTURE_READY
 from hcp_controller.controlplane.sources import COMPONENTS, CONTROL_PLANES
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of
@@ -170,14 +173,14 @@ async def _cluster_wait(view: View, raw: Obj) -> str:
 def _control_plane_wait(view: View, cluster: HostedCluster) -> str:
     namespace = cluster.control_plane_namespace
     for plane in view.find(CONTROL_PLANES, "namespace", namespace):
-        infrastructure = find_condition(plane, "InfrastructureReady")
+        infrastructure = find_condition(plane, INFRASTRUCTURE_READY)
         if dig(infrastructure, "status") != "True":
             return f"infrastructure: {dig(infrastructure, 'message') or 'not reported yet'}"
         components = view.find(COMPONENTS, "namespace", namespace)
-        complete = {name_of(each): find_condition(each, "RolloutComplete") for each in components}
+        complete = {name_of(each): find_condition(each, ROLLOUT_COMPLETE) for each in components}
         # One that merely waits for others is not the cause.
         for component in sorted(
-            components, key=lambda each: dig(complete[name_of(each)], "reason") == "WaitingForDependencies"
+            components, key=lambda each: dig(complete[name_of(each)], "reason") == WAITING_FOR_DEPENDENCIES
         ):
             name = name_of(component)
             if is_stale(component, plane["metadata"]["generation"]):

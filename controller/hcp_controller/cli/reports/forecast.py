@@ -10,7 +10,7 @@ from hcp_controller.kube.objects import dig
 from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.copies import Copies
 from hcp_controller.nodepool.fingerprint import BUNDLES, Input
-from hcp_controller.nodepool.inputs import read_inputs
+from hcp_controller.nodepool.inputs import Inputs, read_inputs
 from hcp_controller.nodepool.names import CANONICAL_IMAGES
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Turn, Wait
 from hcp_controller.nodepool.progress import Progress
@@ -44,9 +44,11 @@ def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Fo
     if not isinstance(state, State) or not has_revision(before):
         return None
     new = _decide(replace(after, state=state), mode, now)
-    was, will_be = read_inputs(before).fingerprints, read_inputs(after).fingerprints
-    edited = {input_ for input_, value in will_be.items() if was.get(input_) != value}
-    by_stock = set(_rolled_by_stock(before, after, edited)) if mode is Mode.ASSIST else set()
+    was, will_be = read_inputs(before), read_inputs(after)
+    edited = {i for i, value in will_be.fingerprints.items() if was.fingerprints.get(i) != value}
+    by_stock: set[str] = set()
+    if mode is Mode.ASSIST:
+        by_stock = set(_rolled_by_stock(_as_spelled(before, was), _as_spelled(after, will_be), edited))
     # In place, a template is only for machines yet to be made.
     causes = {*by_stock, *new.changed} - ({Input.MACHINE_TEMPLATE} if after.pool.in_place else set())
     by_stock &= causes
@@ -67,17 +69,16 @@ def _decide(snapshot: Snapshot, mode: Mode, now: datetime) -> Progress:
     return decision.progress or Progress(None)
 
 
-def _rolled_by_stock(before: Snapshot, after: Snapshot, edited: set[str]) -> Iterator[str]:
+def _rolled_by_stock(old: dict[Input, Any], new: dict[Input, Any], edited: set[str]) -> Iterator[str]:
     yield from (input_ for input_ in edited if input_ not in BUNDLES)
-    old, new = _as_spelled(before), _as_spelled(after)
     yield from (input_ for input_ in new if old[input_] != new[input_])
 
 
-def _as_spelled(snapshot: Snapshot) -> dict[Input, Any]:
+def _as_spelled(snapshot: Snapshot, inputs: Inputs) -> dict[Input, Any]:
     """Stock goes by a bundle's name and not its content, and by the spelling of these settings."""
     configuration, bundles = snapshot.cluster.spec.configuration, snapshot.bundles
     proxy = dig(configuration, "proxy", default={})
-    image = read_inputs(snapshot).proxy_image
+    image = inputs.proxy_image
     canonical = snapshot.pool.metadata.annotations.get(CANONICAL_IMAGES) == "true"
     return {
         Input.MACHINE_CONFIG: sorted(

@@ -45,7 +45,7 @@ def _steps(snapshot: Snapshot, progress: Progress, state: State) -> Iterator[Ste
         yield marker_step(snapshot, mark)
 
 
-def live_tokens(snapshot: Snapshot) -> list[Obj]:
+def _live_tokens(snapshot: Snapshot) -> list[Obj]:
     prefix = names.token_name(snapshot.pool.metadata.name, "")
     return [
         secret
@@ -58,11 +58,11 @@ def _guard_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
     """Stock writes these two when it makes a token, and never again."""
     pool, copies = snapshot.pool.metadata, snapshot.copies
     settled = snapshot.token(pool.annotations.get(names.CURRENT_HASH, ""))
-    for token in live_tokens(snapshot):
-        guards = {
-            BUNDLE_GUARD: copies.bundle.guard if copies.bundle else "",
-            PULL_SECRET_GUARD: copies.pull_secret.guard if copies.pull_secret else "",
-        }
+    guards = {
+        BUNDLE_GUARD: copies.bundle.guard if copies.bundle else "",
+        PULL_SECRET_GUARD: copies.pull_secret.guard if copies.pull_secret else "",
+    }
+    for token in _live_tokens(snapshot):
         rolling = token is not settled or bool(state and state.rollout)
         ahead = set(_ahead_of_copies(snapshot, token)) if rolling else set()
         values = {key: value for key, value in guards.items() if value and key not in ahead}

@@ -15,9 +15,8 @@ from hcp_controller.nodepool.pacing.pace import digest_of
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.state import Assist, Generation, Revision, Rollout, State
 
-_MOST_REMEMBERED = (
-    7  # hashes beside the oldest; a pool that never comes to rest must not outgrow its annotation
-)
+# Hashes beside the oldest. A pool that never comes to rest must not outgrow its annotation.
+_MOST_REMEMBERED = 7
 _BEFORE_ANY_BOOT = timedelta(minutes=1)  # no machine has booted from a younger token
 
 

@@ -9,6 +9,7 @@ import anyio
 
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import KubeError
+from hcp_controller.runtime.errors import first_error
 from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.demo.endpoints import CloudBalancer
@@ -38,7 +39,7 @@ def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False
             anyio.run(_perform, story, cluster, controller, narrator, started, keep)
         except* (SandboxError, KubeError) as group:
             _show_complaints(controller, narrator)
-            raise SandboxError(_first_message(group)) from group
+            raise SandboxError(str(first_error(group))) from group
 
 
 async def _perform(
@@ -93,7 +94,3 @@ def _show_complaints(controller: ControllerProcess, narrator: Narrator) -> None:
         narrator.heading("The controller's last warnings and errors")
     for record in complaints[-5:]:
         narrator.verbatim(" ".join(f"{field}={value}" for field, value in record.items()))
-
-
-def _first_message(error: BaseException) -> str:
-    return _first_message(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error)
