@@ -22,9 +22,9 @@ from hcp_controller.kube.documents import DocumentError, load_documents, load_ob
 from hcp_controller.kube.duration import format_duration, parse_duration
 from hcp_controller.kube.objects import secret_data
 from hcp_controller.kube.selector import Selector
-from hcp_controller.nodepool import machineconfig
-from hcp_controller.nodepool.fingerprint import Unusable
+from hcp_controller.nodepool.inputs import machineconfig
 from hcp_controller.nodepool.pacing.window import Window
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.release.layers import scan_layer
 from hcp_controller.release.limits import MIB, Limits
 from hcp_controller.release.manifests import Descriptor

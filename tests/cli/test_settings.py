@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from hcp_controller.api.scope import Mode
-from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.settings import STOCK_VARIABLES, add_flags, read_options
+from hcp_controller.report.errors import UsageError
 from hcp_controller.runtime.options import Address, Options
 
 ROOT = Path(__file__).parents[2]

@@ -23,7 +23,7 @@ from hcp_controller.kube.kinds import (
     SERVICE,
 )
 from hcp_controller.kube.objects import name_of
-from hcp_controller.nodepool.state import read_state
+from hcp_controller.nodepool.stored.state import read_state
 from hcp_controller.sandbox.objects import ClusterBuilder, bundle, labelled, machine_config
 
 POOLS = ("a", "b")

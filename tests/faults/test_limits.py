@@ -9,7 +9,7 @@ from hcp_controller.api.kinds import ROUTE
 from hcp_controller.controlplane.relevance import MOST_OTHER_ROUTES, namespace_if_relevant, within_limit
 from hcp_controller.kube.documents import MAX_EMBEDDED_VALUES, DocumentError, load_embedded
 from hcp_controller.kube.objects import name_of, secret_data
-from hcp_controller.nodepool.machineconfig import pack, read_config_map, unpack
+from hcp_controller.nodepool.inputs.machineconfig import pack, read_config_map, unpack
 from hcp_controller.sandbox.objects import config_map, machine_config
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))

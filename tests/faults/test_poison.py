@@ -7,7 +7,7 @@ from hcp_controller.api.kinds import NODE_POOL, ROUTE
 from hcp_controller.controlplane.relevance import MOST_OTHER_ROUTES
 from hcp_controller.kube.kinds import CONFIG_MAP, DEPLOYMENT
 from hcp_controller.kube.objects import dig, name_of
-from hcp_controller.nodepool.names import STATE
+from hcp_controller.nodepool.stored.names import STATE
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.objects import annotated, config_map
 from hcp_controller.sandbox.standins import LoadBalancer

@@ -12,16 +12,16 @@ from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import fnv
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Scope
-from hcp_controller.nodepool import names
+from hcp_controller.nodepool.assist.advance import advance
 from hcp_controller.nodepool.assist.marker import marker_config
-from hcp_controller.nodepool.assist.rollout import advance
-from hcp_controller.nodepool.bundles import read_bundle
-from hcp_controller.nodepool.copies import BUNDLE_GUARD, Copies
-from hcp_controller.nodepool.fingerprint import Input
-from hcp_controller.nodepool.machineconfig import pack
+from hcp_controller.nodepool.inputs.bundles import read_bundle
+from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD, Copies
+from hcp_controller.nodepool.inputs.machineconfig import pack
 from hcp_controller.nodepool.pacing.pace import Turn
 from hcp_controller.nodepool.pacing.policy import Policy
 from hcp_controller.nodepool.snapshot import Owned, PoolSettings, Snapshot
+from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.release.overrides import Overrides
 from hcp_controller.sandbox import objects
 from tests.trust.certificates import pem

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from hcp_controller.nodepool.assist.marker import marker_config, new_mark
-from hcp_controller.nodepool.state import Assist, read_state
+from hcp_controller.nodepool.stored.state import Assist, read_state
 
 MARK = "additionalTrustBundle=aa;proxyTrustedCA=bb;at=2026-01-02T03:04:05Z"
 MARKER = f"""\

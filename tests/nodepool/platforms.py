@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.nodepool.gather import parse_cluster
-from hcp_controller.nodepool.templates.wanted import wanted_template
+from hcp_controller.nodepool.platforms.wanted import wanted_template
 from hcp_controller.sandbox.objects import ClusterBuilder, annotated, merged
 
 SUBNET = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/workers"

@@ -7,10 +7,10 @@ import pytest
 
 from hcp_controller.api.topology import Topology
 from hcp_controller.kube.objects import secret_text
-from hcp_controller.nodepool.apiproxy import Address, ApiProxy, plan_api_proxy, render_api_proxy
-from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.gather import parse_cluster
-from hcp_controller.nodepool.machineconfig import pack
+from hcp_controller.nodepool.inputs.apiproxy import Address, ApiProxy, plan_api_proxy, render_api_proxy
+from hcp_controller.nodepool.inputs.machineconfig import pack
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.sandbox.objects import ClusterBuilder
 from tests.support.recordings import config_documents, proxy_files, proxy_ignition, proxy_pod
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from hcp_controller.kube.kinds import CONFIG_MAP
-from hcp_controller.nodepool.machineconfig import read_config_map, set_fingerprint
+from hcp_controller.nodepool.inputs.machineconfig import read_config_map, set_fingerprint
 from hcp_controller.sandbox.objects import bundle, config_map
 from tests.trust.certificates import pem
 

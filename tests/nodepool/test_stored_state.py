@@ -9,10 +9,10 @@ import pytest
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.names import fnv, fnv_of_decimals
 from hcp_controller.kube.objects import annotations_of
-from hcp_controller.nodepool.copies import predicted_configuration_guard
-from hcp_controller.nodepool.fingerprint import Input, Unusable
 from hcp_controller.nodepool.gather import parse_cluster
-from hcp_controller.nodepool.state import read_state
+from hcp_controller.nodepool.inputs.copies import predicted_configuration_guard
+from hcp_controller.nodepool.stored.fingerprint import Input, Unusable
+from hcp_controller.nodepool.stored.state import read_state
 from hcp_controller.sandbox.objects import ClusterBuilder, bundle, machine_config
 from tests.nodepool.platforms import template_for
 from tests.trust.certificates import pem

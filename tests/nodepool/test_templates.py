@@ -4,9 +4,9 @@ import pytest
 
 from hcp_controller.api.kinds import AWS_MACHINE, AWS_MACHINE_TEMPLATE, HOSTED_CLUSTER, MACHINE
 from hcp_controller.kube.objects import dig, name_of
-from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.ignored import ignored_fields
-from hcp_controller.nodepool.templates import aws
+from hcp_controller.nodepool.manage.ignored import ignored_fields
+from hcp_controller.nodepool.platforms import aws
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.release.model import parse_release
 from hcp_controller.sandbox.objects import ClusterBuilder
 from hcp_controller.sandbox.releases import OLD_VERSION, aws_image

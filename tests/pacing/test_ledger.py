@@ -10,7 +10,7 @@ from hcp_controller.kube.objects import Key
 from hcp_controller.nodepool.pacing.ledger import Ledger, Standing
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_SLOT, Pacing, Turn, pace
 from hcp_controller.nodepool.pacing.policy import Policy
-from hcp_controller.nodepool.state import Pending
+from hcp_controller.nodepool.stored.state import Pending
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PENDING = Pending(digest="", since=NOW)

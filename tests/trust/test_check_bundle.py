@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from hcp_controller.cli import check_bundle
-from hcp_controller.cli.errors import UsageError
+from hcp_controller.report.errors import UsageError
 from hcp_controller.trust.bundle import KEY, parse_bundle, read_config_map
 from tests.trust.certificates import pem
 

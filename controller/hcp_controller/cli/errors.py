@@ -1,13 +1,5 @@
-"""Failures that a command reports in one line, each with its exit status."""
+"""Failures that a command reports in one line. Reports raise them too, so they are defined below `cli`."""
 
+from hcp_controller.report.errors import CommandError, UsageError
 
-class CommandError(Exception):
-    """A check failed, or the command could not go on."""
-
-    exit_status = 1
-
-
-class UsageError(CommandError):
-    """The command line, the environment or a named file is wrong."""
-
-    exit_status = 2
+__all__ = ["CommandError", "UsageError"]

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
-from hcp_controller.cli.reports.base import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.reports.overlay import is_relevant, placed
-from hcp_controller.cli.reports.preview import Plan, preview
+from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.documents import DocumentError, load_objects
 from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.sources import SOURCES
+from hcp_controller.report.overlay import is_relevant, placed
+from hcp_controller.report.preview import Plan, preview
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import survey
 

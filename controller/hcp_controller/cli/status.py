@@ -10,11 +10,11 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 
-from hcp_controller.cli.reports.base import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.reports.fleet import SOURCES, FleetStatus, fleet_status
-from hcp_controller.cli.reports.rotation import ONE_CERTIFICATE, BundleStatus
+from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.objects import Key
+from hcp_controller.report.fleet import SOURCES, FleetStatus, fleet_status
+from hcp_controller.report.rotation import ONE_CERTIFICATE, BundleStatus
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import Survey, survey
 

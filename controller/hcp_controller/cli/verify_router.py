@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import create_model
 
-from hcp_controller.cli.reports.base import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.reports.router import RouterVerdict, verify_router
+from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.client import Client
+from hcp_controller.report.router import RouterVerdict, verify_router
 from hcp_controller.runtime.options import ClusterOptions
 
 _FLAGS = ("kubeconfig", "context", "managed_service")  # the other options have no bearing on a router

@@ -15,16 +15,16 @@ from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool import decide as manage
 from hcp_controller.nodepool.assist import decide as assist
-from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.gather import gather, parse_cluster
-from hcp_controller.nodepool.handover import labelling
+from hcp_controller.nodepool.manage import decide as manage
+from hcp_controller.nodepool.manage.handover import labelling
 from hcp_controller.nodepool.pacing.pace import Turn, Wait
 from hcp_controller.nodepool.pacing.policy import Policy, read_policy
-from hcp_controller.nodepool.progress import Decision, Progress
+from hcp_controller.nodepool.rollout.progress import Decision, Progress
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.catalog import Catalog
 
 

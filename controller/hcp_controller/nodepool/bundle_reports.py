@@ -13,8 +13,8 @@ from hcp_controller.api.stock import Stock
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, Obj, format_time, is_deleting
 from hcp_controller.kube.reconciler import Pass
-from hcp_controller.nodepool.bundles import Bundles, gather_bundles, next_warning, summarise
 from hcp_controller.nodepool.gather import parse_cluster
+from hcp_controller.nodepool.inputs.bundles import Bundles, gather_bundles, next_warning, summarise
 from hcp_controller.telemetry.gauges import Gauge, Sample
 from hcp_controller.trust.bundle import Bundle, BundleError
 

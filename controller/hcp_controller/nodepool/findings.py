@@ -6,13 +6,13 @@ from datetime import datetime
 
 from hcp_controller.api.names import fnv
 from hcp_controller.kube.objects import secret_text
-from hcp_controller.nodepool.adoption import running_proxy
-from hcp_controller.nodepool.copies import BUNDLE_GUARD
-from hcp_controller.nodepool.fingerprint import BUNDLES
-from hcp_controller.nodepool.inputs import read_inputs
-from hcp_controller.nodepool.progress import Progress
+from hcp_controller.nodepool.inputs.apiproxy import running_proxy
+from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD
+from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES
+from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.wanted import read_inputs
 from hcp_controller.telemetry.gauges import Gauge
 
 _POOL = ("namespace", "name")

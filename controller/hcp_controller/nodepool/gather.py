@@ -14,13 +14,17 @@ from hcp_controller.kube.objects import Obj, dig, key_of, labels_of, name_of, se
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
-from hcp_controller.nodepool.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
-from hcp_controller.nodepool.bundles import gather_bundles
-from hcp_controller.nodepool.copies import gather_copies, read_pull_secret
-from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.handover import is_handed_over
-from hcp_controller.nodepool.machineconfig import Config, fitting, read_config_map, read_user_config_map
-from hcp_controller.nodepool.names import GENERATED_CONFIG, marker_name
+from hcp_controller.nodepool.authority import is_handed_over
+from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
+from hcp_controller.nodepool.inputs.bundles import gather_bundles
+from hcp_controller.nodepool.inputs.copies import gather_copies, read_pull_secret
+from hcp_controller.nodepool.inputs.machineconfig import (
+    Config,
+    fitting,
+    read_config_map,
+    read_user_config_map,
+)
+from hcp_controller.nodepool.inputs.tuning import gather_tuning
 from hcp_controller.nodepool.pacing.policy import read_policy
 from hcp_controller.nodepool.snapshot import (
     Owned,
@@ -30,8 +34,9 @@ from hcp_controller.nodepool.snapshot import (
     is_new_roll_now,
     roll_now_value,
 )
-from hcp_controller.nodepool.state import State, read_state
-from hcp_controller.nodepool.tuning import gather_tuning
+from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, marker_name
+from hcp_controller.nodepool.stored.state import State, read_state
 from hcp_controller.release.catalog import Catalog
 
 

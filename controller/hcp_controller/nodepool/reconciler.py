@@ -14,7 +14,7 @@ from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, Obj, annotations_of, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool import handover
+from hcp_controller.nodepool import authority
 from hcp_controller.nodepool.assessment import (
     Assessment,
     assess,
@@ -25,17 +25,18 @@ from hcp_controller.nodepool.assessment import (
     take_snapshot,
 )
 from hcp_controller.nodepool.assist.following import has_moved
-from hcp_controller.nodepool.decide import status_step
-from hcp_controller.nodepool.deletion import deletion_steps
-from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.gather import gather_owned
-from hcp_controller.nodepool.names import STATE
+from hcp_controller.nodepool.manage import handover
+from hcp_controller.nodepool.manage.decide import status_step
+from hcp_controller.nodepool.manage.deletion import deletion_steps
 from hcp_controller.nodepool.pacing.ledger import Ledger, Standing, turn_topic
-from hcp_controller.nodepool.pacing.standing import standing_of, stored_standing
 from hcp_controller.nodepool.reporter import Reporter
+from hcp_controller.nodepool.rollout.phase import standing_of, stored_standing
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.names import STATE
+from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.telemetry.metrics import Metrics
 
@@ -72,8 +73,8 @@ class NodePoolReconciler:
         if not scope.includes(cluster) and not (cluster is None and is_deleting(raw)):
             return None
         if scope.mode is Mode.MANAGE and self._stock.runs_node_pools(view):
-            return Mode.MANAGE if handover.is_handed_over(view, raw) else Mode.OBSERVE
-        if scope.mode is Mode.ASSIST and handover.was_handed_over(raw):
+            return Mode.MANAGE if authority.is_handed_over(view, raw) else Mode.OBSERVE
+        if scope.mode is Mode.ASSIST and authority.was_handed_over(raw):
             return None  # a controller in `manage` mode has it
         return scope.mode
 
@@ -83,7 +84,7 @@ class NodePoolReconciler:
         mode = self._mode_for(this.view, raw) if raw else None
         if raw is None or mode is None or is_deleting(raw):
             self._leave(this)
-            if raw and (mode is Mode.MANAGE or (self._stands_back(mode) and handover.was_handed_over(raw))):
+            if raw and (mode is Mode.MANAGE or (self._stands_back(mode) and authority.was_handed_over(raw))):
                 await self._delete(this, raw)
             return None
         snapshot = await self._snapshot(this, raw, mode)
@@ -144,9 +145,9 @@ class NodePoolReconciler:
         this.publish(
             [*samples, *([STANDING_BACK.sample(1, NODE_POOL.name, *this.key)] if standing_back else [])]
         )
-        if standing_back and handover.is_labelled(snapshot.raw):
-            this.record(handover.label_ignored(snapshot.raw))
-        if standing_back and handover.was_handed_over(snapshot.raw):
+        if standing_back and authority.is_labelled(snapshot.raw):
+            this.record(authority.label_ignored(snapshot.raw))
+        if standing_back and authority.was_handed_over(snapshot.raw):
             await this.applier.apply(handover.hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
         return assessment.decision.again
 

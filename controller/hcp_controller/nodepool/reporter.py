@@ -10,15 +10,15 @@ from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, format_time
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool import findings as found
-from hcp_controller.nodepool.assist.rollout import delisted
-from hcp_controller.nodepool.fingerprint import Input
-from hcp_controller.nodepool.inputs import describe
-from hcp_controller.nodepool.names import ROLL_NOW
+from hcp_controller.nodepool.assist.advance import delisted
 from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
-from hcp_controller.nodepool.progress import Progress
-from hcp_controller.nodepool.rotation import difference, risks
+from hcp_controller.nodepool.rollout.progress import Progress
+from hcp_controller.nodepool.rollout.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored.fingerprint import Input
+from hcp_controller.nodepool.stored.names import ROLL_NOW
+from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.wanted import describe
 from hcp_controller.telemetry.gauges import Sample
 from hcp_controller.telemetry.metrics import Metrics
 

@@ -8,16 +8,16 @@ from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Scope
 from hcp_controller.api.topology import Topology
 from hcp_controller.kube.objects import Obj
-from hcp_controller.nodepool.apiproxy import ApiProxy
-from hcp_controller.nodepool.bundles import Bundles
-from hcp_controller.nodepool.copies import Copies, PullSecret
-from hcp_controller.nodepool.fingerprint import Unusable
-from hcp_controller.nodepool.machineconfig import Config
-from hcp_controller.nodepool.names import ROLL_NOW, token_name, user_data_name
+from hcp_controller.nodepool.inputs.apiproxy import ApiProxy
+from hcp_controller.nodepool.inputs.bundles import Bundles
+from hcp_controller.nodepool.inputs.copies import Copies, PullSecret
+from hcp_controller.nodepool.inputs.machineconfig import Config
+from hcp_controller.nodepool.inputs.tuning import Tuning
 from hcp_controller.nodepool.pacing.pace import Pacing, Turn
 from hcp_controller.nodepool.pacing.policy import Policy
-from hcp_controller.nodepool.state import State
-from hcp_controller.nodepool.tuning import Tuning
+from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.names import ROLL_NOW, token_name, user_data_name
+from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.release.overrides import Overrides
 

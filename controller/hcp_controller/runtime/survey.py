@@ -15,12 +15,12 @@ from hcp_controller.kube.errors import ApiError, KubeError
 from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool import handover
+from hcp_controller.nodepool import authority
 from hcp_controller.nodepool.assessment import cluster_of, take_snapshot
-from hcp_controller.nodepool.fingerprint import Unusable
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import SurveyOptions
@@ -63,7 +63,7 @@ class Survey:
                 return [
                     each
                     if isinstance(each, Unusable)
-                    else replace(each, handed_over=handover.was_handed_over(each.raw))
+                    else replace(each, handed_over=authority.was_handed_over(each.raw))
                     for each in taken
                 ]
             await anyio.sleep(0.1)

@@ -13,8 +13,8 @@ from hcp_controller.controlplane.sources import objects_of, source_for
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.reconciler import Reconciler
 from hcp_controller.kube.source import Source
+from hcp_controller.nodepool.authority import BINDINGS, POLICIES
 from hcp_controller.nodepool.bundle_reports import BundleReconciler
-from hcp_controller.nodepool.handover import BINDINGS, POLICIES
 from hcp_controller.nodepool.reconciler import NodePoolReconciler
 from hcp_controller.nodepool.sources import SOURCES as POOL_SOURCES
 from hcp_controller.release.catalog import Catalog

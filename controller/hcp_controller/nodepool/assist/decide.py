@@ -7,15 +7,14 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.apply import Ensure, Step
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, secret_data, secret_text
-from hcp_controller.nodepool import names
+from hcp_controller.nodepool.assist.advance import advance
 from hcp_controller.nodepool.assist.marker import is_listed, marker_step
-from hcp_controller.nodepool.assist.rollout import advance
-from hcp_controller.nodepool.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
-from hcp_controller.nodepool.decide import next_look
-from hcp_controller.nodepool.fingerprint import Input
-from hcp_controller.nodepool.progress import Decision, Progress
+from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
+from hcp_controller.nodepool.rollout.progress import Decision, Progress, next_look
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.state import State
+from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.fingerprint import Input
+from hcp_controller.nodepool.stored.state import State
 
 
 def decide(snapshot: Snapshot, now: datetime) -> Decision:

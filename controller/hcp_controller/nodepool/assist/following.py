@@ -3,17 +3,17 @@
 from datetime import datetime, timedelta
 
 from hcp_controller.kube.objects import annotations_of, dig, parse_time
-from hcp_controller.nodepool import names
-from hcp_controller.nodepool.adoption import predates_bundle, running_hash
 from hcp_controller.nodepool.assist.marker import marker_config, new_mark
-from hcp_controller.nodepool.bundles import bundle_certificates, bundle_fingerprints
-from hcp_controller.nodepool.fingerprint import BUNDLES, Input
-from hcp_controller.nodepool.inputs import describe
-from hcp_controller.nodepool.machineconfig import unpack
-from hcp_controller.nodepool.machines import is_complete
+from hcp_controller.nodepool.capi.workload import is_complete, running_hash
+from hcp_controller.nodepool.inputs.bundles import bundle_certificates, bundle_fingerprints
+from hcp_controller.nodepool.inputs.machineconfig import unpack
 from hcp_controller.nodepool.pacing.pace import digest_of
+from hcp_controller.nodepool.rollout.witnesses import predates_bundle
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.state import Assist, Generation, Revision, Rollout, State
+from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
+from hcp_controller.nodepool.stored.state import Assist, Generation, Revision, Rollout, State
+from hcp_controller.nodepool.wanted import describe
 
 # Hashes beside the oldest. A pool that never comes to rest must not outgrow its annotation.
 _MOST_REMEMBERED = 7

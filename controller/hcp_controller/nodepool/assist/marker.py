@@ -9,9 +9,9 @@ from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Obj, format_time
-from hcp_controller.nodepool.machineconfig import KEY, Config, normalise, unpack
-from hcp_controller.nodepool.names import marker_name
+from hcp_controller.nodepool.inputs.machineconfig import KEY, Config, normalise, unpack
 from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored.names import marker_name
 
 _CONFIG_NAME = "99-trust-marker"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from hcp_controller.kube.objects import format_time
-from hcp_controller.nodepool.fingerprint import fingerprint
 from hcp_controller.nodepool.pacing.policy import HOLD, Policy
-from hcp_controller.nodepool.state import Pending, Revision, Rollout
+from hcp_controller.nodepool.stored.fingerprint import fingerprint
+from hcp_controller.nodepool.stored.state import Pending, Revision, Rollout
 
 WAITING_FOR_WAVE = "WaitingForWave"
 WAITING_FOR_SLOT = "WaitingForSlot"

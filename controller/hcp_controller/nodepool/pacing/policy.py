@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hcp_controller.api.names import OURS
-from hcp_controller.nodepool.fingerprint import Input
-from hcp_controller.nodepool.names import NAMED_TEMPLATE, ROLL_NOW, STATE
 from hcp_controller.nodepool.pacing.window import Window
+from hcp_controller.nodepool.stored.fingerprint import Input
+from hcp_controller.nodepool.stored.names import NAMED_TEMPLATE, ROLL_NOW, STATE
 
 HOLD = OURS + "hold"
 WAVE = OURS + "wave"

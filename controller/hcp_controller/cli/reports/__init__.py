@@ -1,1 +1,0 @@
-"""What `plan`, `status` and `verify-router` find, as values that print as tables or as JSON."""

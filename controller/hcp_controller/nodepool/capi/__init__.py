@@ -1,0 +1,1 @@
+"""Cluster API's objects, as both modes read them."""

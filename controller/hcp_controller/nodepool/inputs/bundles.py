@@ -1,0 +1,95 @@
+"""The two trust bundles that a HostedCluster can name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.names import fnv
+from hcp_controller.api.sources import CONFIG_MAPS
+from hcp_controller.kube.objects import Obj, dig, key_of
+from hcp_controller.kube.view import View
+from hcp_controller.nodepool.stored.fingerprint import Input, fingerprint
+from hcp_controller.trust.bundle import KEY, Bundle, BundleError, read_config_map
+
+NO_BUNDLE = fingerprint(None)
+FIELDS = {
+    Input.ADDITIONAL_TRUST_BUNDLE: "spec.additionalTrustBundle",
+    Input.PROXY_TRUSTED_CA: "spec.configuration.proxy.trustedCA",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class NamedBundle:
+    name: str
+    verdict: Bundle | BundleError
+    guard: str = ""  # the hash of its bytes, as the ignition server takes it
+    certificates: str = ""  # their short fingerprints, sorted and joined by spaces
+    resource_version: str = ""
+
+
+Bundles = Mapping[Input, NamedBundle]  # only those that the cluster names
+
+
+def short_fingerprints(bundle: Bundle) -> str:
+    return " ".join(sorted(certificate.short_fingerprint for certificate in bundle.certificates))
+
+
+def read_bundle(config_map: Obj) -> NamedBundle:
+    key = key_of(config_map)
+    verdict = read_config_map(config_map, *key)
+    version = config_map["metadata"].get("resourceVersion", "")
+    if isinstance(verdict, BundleError):
+        return NamedBundle(key.name, verdict, resource_version=version)
+    return NamedBundle(
+        key.name, verdict, fnv(dig(config_map, "data", KEY)), short_fingerprints(verdict), version
+    )
+
+
+async def gather_bundles(view: View, cluster: HostedCluster, *, fresh: bool = False) -> Bundles:
+    names = {
+        Input.ADDITIONAL_TRUST_BUNDLE: cluster.spec.additional_trust_bundle.name,
+        Input.PROXY_TRUSTED_CA: cluster.spec.proxy.trusted_ca.name,
+    }
+    namespace, bundles = cluster.metadata.namespace, {}
+    for input_, name in names.items():
+        if not name:
+            continue
+        if config_map := await view.load(CONFIG_MAPS, namespace, name, fresh=fresh):
+            bundles[input_] = view.derive(CONFIG_MAPS, config_map, read_bundle)
+        else:
+            bundles[input_] = NamedBundle(name, read_config_map(None, namespace, name))
+    return bundles
+
+
+def bundle_fingerprints(bundles: Bundles) -> dict[str, str]:
+    """For each usable bundle. Naming none is a value too."""
+    verdicts = {input_: bundles[input_].verdict if input_ in bundles else None for input_ in FIELDS}
+    return {
+        input_.value: verdict.fingerprint[:16] if verdict else NO_BUNDLE
+        for input_, verdict in verdicts.items()
+        if not isinstance(verdict, BundleError)
+    }
+
+
+def bundle_certificates(bundles: Bundles, last_good: Mapping[str, str]) -> dict[str, str]:
+    found = {
+        input_.value: named.certificates or last_good.get(input_, "") for input_, named in bundles.items()
+    }
+    return {input_: certificates for input_, certificates in found.items() if certificates}
+
+
+def next_warning(bundles: Bundles, now: datetime) -> datetime | None:
+    """When a certificate next expires, which no watch would tell us."""
+    expiries = (
+        certificate.not_after
+        for named in bundles.values()
+        if isinstance(named.verdict, Bundle)
+        for certificate in named.verdict.certificates
+    )
+    return min((expiry for expiry in expiries if now <= expiry < now + timedelta(days=3650)), default=None)
+
+
+def summarise(warnings: list[str], most: int = 3) -> str:
+    more = f"; and {len(warnings) - most} more" if len(warnings) > most else ""
+    return "; ".join(warnings[:most]) + more

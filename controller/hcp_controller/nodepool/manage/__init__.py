@@ -1,0 +1,1 @@
+"""Runs a pool in stock's place: its Secrets, machines and status."""

@@ -1,0 +1,184 @@
+"""A pool's workload in Cluster API: a MachineDeployment or, for in-place upgrades, a MachineSet."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from hcp_controller.api.kinds import MACHINE, MACHINE_DEPLOYMENT, MACHINE_SET
+from hcp_controller.api.names import HYPERSHIFT, POOL, shorten
+from hcp_controller.api.nodepool import NodePool
+from hcp_controller.kube.apply import Ensure, Step
+from hcp_controller.kube.duration import format_duration, parse_duration
+from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of, labels_of
+from hcp_controller.nodepool.capi.workload import is_complete, template_of
+from hcp_controller.nodepool.manage.prerequisites import management_problem
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.state import Revision
+
+_CLUSTER_API = "cluster.x-k8s.io/"
+_CLUSTER_NAME = _CLUSTER_API + "cluster-name"
+_PAUSED = _CLUSTER_API + "paused"
+_AUTOSCALER = _CLUSTER_API + "cluster-api-autoscaler-node-group-"
+_NODE_LABEL = "managed.hypershift.openshift.io."
+_GLOBAL_PULL_SECRET = HYPERSHIFT + "nodepool-globalps-enabled"
+TAINTS = HYPERSHIFT + "nodePoolTaints"
+
+
+def workload_kind(pool: NodePool) -> Kind:
+    return MACHINE_SET if pool.in_place else MACHINE_DEPLOYMENT
+
+
+def selector_label(snapshot: Snapshot) -> dict[str, str]:
+    """It must match stock's, or the Machines of an adopted pool would be orphaned."""
+    cluster = snapshot.cluster
+    label = shorten(f"{cluster.spec.infra_id}-{cluster.metadata.name}", snapshot.pool.metadata.name, 43)
+    return {label: label}
+
+
+def node_labels(wanted: dict[str, str], present: Mapping[str, str]) -> Obj:
+    """Labels for a Machine to pass on to its Node; those that the pool no longer lists are removed."""
+    gone = dict.fromkeys(key for key in present if key.startswith(_NODE_LABEL))
+    return gone | {_NODE_LABEL + key: value for key, value in wanted.items()}
+
+
+def taints(pool: NodePool) -> str:
+    """`null` for none: without the annotation, no label reaches the Node either."""
+    listed = [taint.model_dump(exclude_defaults=True) for taint in pool.spec.taints]
+    return json.dumps(listed or None, separators=(",", ":"))
+
+
+def machine_steps(snapshot: Snapshot) -> Iterator[Step]:
+    """Labels and taints go onto each Machine: in a MachineDeployment's template they would roll it."""
+    pool = snapshot.pool
+    wanted = pool.spec.node_labels | (
+        {_GLOBAL_PULL_SECRET: "true"} if pool.spec.platform.type in ("AWS", "Azure") else {}
+    )
+    for machine in () if pool.in_place else snapshot.owned.machines:
+        if not is_deleting(machine):
+            metadata = {
+                "labels": node_labels(wanted, labels_of(machine)),
+                "annotations": {TAINTS: taints(pool)},
+            }
+            yield Ensure(MACHINE, MACHINE.new(*key_of(machine), metadata), machine)
+
+
+def pause_step(pool: NodePool, workload: Obj | None, *, paused: bool = True) -> Iterator[Step]:
+    if workload:
+        kind, annotations = workload_kind(pool), {_PAUSED: "true" if paused else None}
+        yield Ensure(kind, kind.new(*key_of(workload), {"annotations": annotations}), workload)
+
+
+def workload_steps(snapshot: Snapshot, target: Revision | None) -> Iterator[Step]:
+    """With no `target` the workload stays on the revision it has, and only scales."""
+    pool, current = snapshot.pool, snapshot.owned.workload
+    if not pool.has_machines or (current is None and (target is None or management_problem(pool))):
+        return
+    low, high = _bounds(pool)
+    annotations: Obj = {
+        POOL: str(pool.metadata.key),
+        _PAUSED: None,
+        f"{_AUTOSCALER}min-size": str(low),
+        f"{_AUTOSCALER}max-size": str(high),
+    }
+    # Under autoscaling the count is the autoscaler's, and we only keep it within bounds.
+    replicas = (
+        min(max(dig(current, "spec", "replicas", default=0), low), high) if high else pool.spec.replicas
+    )
+    spec: Obj = {"replicas": replicas, "template": {"metadata": {}, "spec": {}}}
+    metadata: Obj = {"annotations": annotations}
+    if current is None:
+        _add_identity(snapshot, metadata, spec)
+    if not management_problem(pool):
+        _add_management(snapshot, annotations, spec)
+    if target is not None:
+        _add_revision(snapshot, target, annotations, spec["template"])
+    kind = workload_kind(pool)
+    yield Ensure(
+        kind, kind.new(pool.control_plane_namespace, pool.metadata.name, metadata, spec=spec), current
+    )
+
+
+def _bounds(pool: NodePool) -> tuple[int, int]:
+    scaling = pool.spec.auto_scaling
+    # Scaling from zero needs a description of the machines, which we do not provide.
+    return (max(scaling.min, 1), max(scaling.max, scaling.min, 1)) if scaling else (0, 0)
+
+
+def _add_identity(snapshot: Snapshot, metadata: Obj, spec: Obj) -> None:
+    infra_id, template = snapshot.cluster.spec.infra_id, spec["template"]
+    labels = selector_label(snapshot) | {_CLUSTER_NAME: infra_id}
+    metadata["labels"] = {_CLUSTER_NAME: infra_id}
+    spec["clusterName"] = template["spec"]["clusterName"] = infra_id
+    spec["selector"] = {"matchLabels": selector_label(snapshot) if snapshot.pool.in_place else labels}
+    template["metadata"] = {"labels": labels, "annotations": {POOL: str(snapshot.pool.metadata.key)}}
+
+
+def _add_management(snapshot: Snapshot, annotations: Obj, spec: Obj) -> None:
+    """What Cluster API applies to running Machines without replacing them."""
+    pool, template = snapshot.pool, spec["template"]
+    present = dig(snapshot.owned.workload, "spec", "template", default={})
+    timeouts = {
+        "nodeDrainTimeout": pool.spec.node_drain_timeout,
+        "nodeVolumeDetachTimeout": pool.spec.node_volume_detach_timeout,
+    }
+    template["spec"] |= {
+        field: format_duration(parse_duration(text)) if text else None for field, text in timeouts.items()
+    }
+    if pool.in_place:
+        amount = pool.spec.management.in_place.max_unavailable
+        count = amount if isinstance(amount, int) else int(amount[:-1]) * pool.spec.replicas // 100
+        annotations[HYPERSHIFT + "nodePoolMaxUnavailable"] = str(max(count, 1))
+        labels = node_labels(pool.spec.node_labels, dig(present, "metadata", "labels", default={}))
+        template["metadata"].setdefault("labels", {}).update(labels)
+        template["metadata"].setdefault("annotations", {})[TAINTS] = taints(pool)
+    else:
+        replace = pool.spec.management.replace
+        rolling = replace.rolling_update if replace.strategy == "RollingUpdate" else None
+        limits = rolling.model_dump(by_alias=True, exclude_none=True) if rolling else None
+        spec["strategy"] = {"type": replace.strategy, "rollingUpdate": limits}
+
+
+def _add_revision(snapshot: Snapshot, target: Revision, annotations: Obj, template: Obj) -> None:
+    """The fields whose change starts a rollout."""
+    pool, current = snapshot.pool, snapshot.owned.workload
+    if _points_at(snapshot, target) or target.template is None:
+        return
+    reference = target.template.model_dump(by_alias=True) | {"namespace": pool.control_plane_namespace}
+    template["spec"] |= {
+        "bootstrap": {"dataSecretName": names.user_data_name(pool.metadata.name, target.hash)},
+        "version": target.release_version,
+        "infrastructureRef": reference,
+    }
+    if not pool.in_place:
+        template["metadata"].setdefault("annotations", {})[HYPERSHIFT + "release-version"] = (
+            target.release_version
+        )
+        return
+    annotations[names.TARGET_HASH] = target.hash
+    if names.CURRENT_HASH not in annotations_of(current):
+        annotations[names.CURRENT_HASH] = target.hash
+
+
+def _points_at(snapshot: Snapshot, target: Revision) -> bool:
+    pool, workload = snapshot.pool, snapshot.owned.workload
+    spec, template = dig(workload, "spec", "template", "spec"), template_of(workload)
+    return (
+        dig(spec, "bootstrap", "dataSecretName") == names.user_data_name(pool.metadata.name, target.hash)
+        and dig(spec, "version") == target.release_version
+        and (template and template.name) == (target.template and target.template.name)
+        and (not pool.in_place or annotations_of(workload).get(names.TARGET_HASH) == target.hash)
+    )
+
+
+def is_rolled_out(snapshot: Snapshot, target: Revision) -> bool:
+    workload = snapshot.owned.workload
+    if not snapshot.pool.has_machines:
+        return True
+    if workload is None or not _points_at(snapshot, target):
+        return False
+    if snapshot.pool.in_place:
+        # With no nodes there is nothing to upgrade, and nobody to say that it is done.
+        empty = not dig(workload, "spec", "replicas") and not dig(workload, "status", "replicas")
+        return empty or annotations_of(workload).get(names.CURRENT_HASH) == target.hash
+    return is_complete(workload)

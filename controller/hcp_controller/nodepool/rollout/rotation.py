@@ -1,0 +1,50 @@
+"""Says which certificates a change adds and removes, and warns where that can cut nodes off.
+
+A safe rotation has three steps: add the new CA, wait until every node has it, and remove the old one.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES
+from hcp_controller.nodepool.stored.state import State
+
+_MOST_NAMED = 8
+
+
+def _set(certificates: Mapping[str, str], input_: str) -> frozenset[str]:
+    return frozenset(certificates.get(input_, "").split())
+
+
+def _listed(fingerprints: frozenset[str]) -> str:
+    more = len(fingerprints) - _MOST_NAMED
+    return ", ".join(sorted(fingerprints)[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def difference(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+    """Each argument gives every bundle's certificates, as a Revision does."""
+    added = frozenset[str]().union(*(_set(new, input_) - _set(old, input_) for input_ in BUNDLES))
+    removed = frozenset[str]().union(*(_set(old, input_) - _set(new, input_) for input_ in BUNDLES))
+    parts = {"added": added, "removed": removed}
+    return "; ".join(
+        f"certificates {verb} (SHA-256): {_listed(each)}" for verb, each in parts.items() if each
+    )
+
+
+def risks(before: State, new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Reasons and messages, for a pool that has just learnt of the certificates `new`."""
+    on_nodes = ((before.rollout and before.rollout.previous) or before.target).certificates
+    last_seen = before.pending.certificates if before.pending else before.target.certificates
+    for input_ in BUNDLES:
+        has, seen, wanted = _set(on_nodes, input_), _set(last_seen, input_), _set(new, input_)
+        gone, lacking = (has & seen) - wanted, wanted - has
+        if not gone or not lacking:
+            continue
+        if lacking & seen:
+            message = f"{input_}: {_listed(gone)} was removed while some nodes still lack its successor"
+            yield "CARemovedTooEarly", f"{message} {_listed(lacking)}"
+        else:
+            message = f"{input_}: {_listed(gone)} was swapped for {_listed(lacking)} with no overlap"
+            yield (
+                "CASwappedWithoutOverlap",
+                f"{message}; until the rollout ends, each node trusts only one of the two",
+            )

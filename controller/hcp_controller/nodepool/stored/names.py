@@ -1,0 +1,43 @@
+"""The annotations and names that tie a pool to its objects."""
+
+from hcp_controller.api.names import HYPERSHIFT, OURS
+
+FINALIZER = HYPERSHIFT + "finalizer"
+
+# On the NodePool. Stock sets the first three once a rollout has ended, and so do we.
+CURRENT_HASH = HYPERSHIFT + "nodePoolCurrentConfigVersion"
+CURRENT_CONFIG_HASH = HYPERSHIFT + "nodePoolCurrentConfig"
+CURRENT_TEMPLATE = HYPERSHIFT + "nodePoolPlatformMachineTemplate"
+CANONICAL_IMAGES = HYPERSHIFT + "canonical-data-plane-images"
+HAPROXY_IMAGE = HYPERSHIFT + "haproxy-image"
+STATE = OURS + "state"
+ROLL_NOW = OURS + "roll-now"
+NAMED_TEMPLATE = OURS + "machine-template"
+
+# On a ConfigMap in which the node tuning operator has put a machine config for the pool.
+GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
+
+# On a token Secret.
+TOKEN_EXPIRY = HYPERSHIFT + "ignition-token-expiration-timestamp"
+IGNITION_REACHED = HYPERSHIFT + "ignition-reached"
+MINTED = OURS + "minted"  # made by us, not adopted
+
+# On a MachineSet, for the in-place upgrader. It reports back in CURRENT_HASH.
+TARGET_HASH = HYPERSHIFT + "nodePoolTargetConfigVersion"
+
+
+def marker_name(pool: str) -> str:
+    return f"{pool}-trust-marker"
+
+
+def token_name(pool: str, hash_: str) -> str:
+    return f"token-{pool}-{hash_}"
+
+
+def user_data_name(pool: str, hash_: str) -> str:
+    return f"user-data-{pool}-{hash_}"
+
+
+MANAGED = OURS + "managed"
+
+OUR_FINALIZER = OURS + "finalizer"

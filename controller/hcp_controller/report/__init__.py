@@ -1,0 +1,1 @@
+"""What the commands know of a fleet, as data. Printing it is for `cli`."""

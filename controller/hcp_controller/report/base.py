@@ -1,0 +1,13 @@
+"""What every report is."""
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class Report(BaseModel):
+    """Scripts read these fields: add to them, but never rename or remove one."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True)
+
+    def json_text(self, indent: int | None = 2) -> str:
+        return self.model_dump_json(by_alias=True, indent=indent)

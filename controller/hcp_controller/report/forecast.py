@@ -1,0 +1,91 @@
+"""Whether one pool would roll: the controller's own decision, before an edit and after it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from hcp_controller.api.scope import Mode
+from hcp_controller.kube.objects import dig
+from hcp_controller.nodepool.assessment import assess
+from hcp_controller.nodepool.inputs.copies import Copies
+from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Turn, Wait
+from hcp_controller.nodepool.rollout.gate import PAUSED
+from hcp_controller.nodepool.rollout.progress import Progress
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
+from hcp_controller.nodepool.stored.names import CANONICAL_IMAGES
+from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.wanted import Inputs, read_inputs
+
+# Waits that end by themselves. Any other needs somebody to act.
+_PASSING = ("QuietPeriod", "OutsideWindow", WAITING_FOR_WAVE)
+_REWRITTEN_BY_STOCK = {"MachineConfig", "KubeletConfig", "ContainerRuntimeConfig"}  # before it hashes them
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    snapshot: Snapshot  # after the edit
+    state: State  # before it
+    progress: Progress
+    reasons: tuple[str, ...]  # none if it would not roll
+    wait: Wait | None  # None for a rollout that waits for no other
+    edited: bool = False  # one of its inputs is
+
+    @property
+    def is_held(self) -> bool:
+        return self.wait is not None and self.wait.reason not in _PASSING
+
+
+def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Forecast | None:
+    """None for a pool with no revision to roll from."""
+    first = _decide(before, mode, now)
+    state = first.state if first.baseline else before.state
+    if not isinstance(state, State) or not has_revision(before):
+        return None
+    new = _decide(replace(after, state=state), mode, now)
+    was, will_be = read_inputs(before), read_inputs(after)
+    edited = {i for i, value in will_be.fingerprints.items() if was.fingerprints.get(i) != value}
+    by_stock: set[str] = set()
+    if mode is Mode.ASSIST:
+        by_stock = set(_rolled_by_stock(_as_spelled(before, was), _as_spelled(after, will_be), edited))
+    # In place, a template is only for machines yet to be made.
+    causes = {*by_stock, *new.changed} - ({Input.MACHINE_TEMPLATE} if after.pool.in_place else set())
+    by_stock &= causes
+    reasons = tuple(input_.value for input_ in Input if input_ in causes)
+    wait = PAUSED if after.pool.spec.is_paused(now) else None if by_stock else new.wait
+    return Forecast(after, state, new, reasons, wait, edited=bool(edited or by_stock))
+
+
+def has_revision(snapshot: Snapshot) -> bool:
+    return bool(snapshot.owned.secrets or snapshot.owned.workload)
+
+
+def _decide(snapshot: Snapshot, mode: Mode, now: datetime) -> Progress:
+    """As it will be once the control plane's copies have caught up."""
+    # With an earlier wave open, a paced rollout waits and any other starts, which tells the two apart.
+    turn = Turn(earlier_wave_open=True)
+    decision = assess(replace(snapshot, copies=Copies()), mode, lambda wave: turn, now).decision
+    return decision.progress or Progress(None)
+
+
+def _rolled_by_stock(old: dict[Input, Any], new: dict[Input, Any], edited: set[str]) -> Iterator[str]:
+    yield from (input_ for input_ in edited if input_ not in BUNDLES)
+    yield from (input_ for input_ in new if old[input_] != new[input_])
+
+
+def _as_spelled(snapshot: Snapshot, inputs: Inputs) -> dict[Input, Any]:
+    """Stock goes by a bundle's name and not its content, and by the spelling of these settings."""
+    configuration, bundles = snapshot.cluster.spec.configuration, snapshot.bundles
+    proxy = dig(configuration, "proxy", default={})
+    image = inputs.proxy_image
+    canonical = snapshot.pool.metadata.annotations.get(CANONICAL_IMAGES) == "true"
+    return {
+        Input.MACHINE_CONFIG: sorted(
+            user.text for user in snapshot.user_configs if not set(user.kinds) & _REWRITTEN_BY_STOCK
+        ),
+        Input.API_PROXY_IMAGE: bool(image and image.overridden != image.canonical) and canonical,
+        Input.PROXY: {field: value for field, value in proxy.items() if value and field != "trustedCA"},
+        Input.IMAGE_CONFIG: dig(configuration, "image") or None,
+        **{input_: bundles[input_].name if input_ in bundles else None for input_ in BUNDLES},
+    }
