@@ -6,9 +6,7 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import annotations_of, dig
 from hcp_controller.sandbox import objects
-from hcp_controller.sandbox.standins import ClusterApi
-from hcp_controller.sandbox.standins.copier import Copier
-from tests.modes.stock import StockOperator
+from hcp_controller.sandbox.stock import Stock
 from tests.nodepool.fleet import Pool
 from tests.trust.certificates import pem
 
@@ -18,7 +16,9 @@ class StockCluster:
 
     def __init__(self, api, namespace):
         self.api, self.namespace = api, namespace
-        self.stock, self.machines, self.copier = StockOperator(api), ClusterApi(api), Copier(api)
+        parts = Stock(api)
+        self.stock, self.copier = parts.operator, parts.copier
+        self.ignition, self.machines = parts.ignition, parts.machines
         self.running = None
 
     async def add(self, name, *pools, platform="Agent", labels=None):
@@ -42,21 +42,26 @@ class StockCluster:
             await self.running.settled(0.2)
 
     async def act(self):
-        """Stock looks at every pool."""
+        """Stock looks at every pool, and the ignition server at every token."""
         await self.rest()
         await self.stock.step(self.namespace)
+        await self.ignition.step(self.namespace)
         await self.rest()
 
     async def finish(self):
         """Stock looks, the machines are replaced, and stock records that."""
         await self.rest()
         await self.stock.step(self.namespace)
-        await self.machines.step()
+        await self.ignition.step(self.namespace)
+        await self.machines.step(self.namespace)
         await self.stock.step(self.namespace)
         await self.rest()
 
     def rollouts(self, pool):
-        return len(self.stock.hashes[pool.name]) - 1
+        return self.stock.rollouts(self.namespace, pool.name)
+
+    def nodes(self, pool):
+        return self.machines.nodes(self.namespace, pool.name)
 
     async def marker(self, pool):
         found = await self.api.get(CONFIG_MAP, self.namespace, f"{pool.name}-trust-marker")

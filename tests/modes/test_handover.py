@@ -11,7 +11,7 @@ from hcp_controller.kube.errors import ApiError
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
 from hcp_controller.kube.objects import format_time, key_of, labels_of, name_of
 from hcp_controller.sandbox import objects
-from tests.modes.stock import live_lease
+from hcp_controller.sandbox.stock import live_lease
 from tests.nodepool.fleet import EXPIRY, Pool, becomes
 from tests.support.paths import ROOT, needs_recordings
 from tests.support.recordings import FLAGS, Recording, find

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.objects import name_of
 from hcp_controller.sandbox import objects
-from tests.modes.stock import live_lease
+from hcp_controller.sandbox.stock import live_lease
 from tests.nodepool.fleet import BUNDLE_GUARD
 from tests.support.paths import needs_recordings
 from tests.support.recordings import CASES, FLAGS, Recording, config_documents, proxy_pod

@@ -112,7 +112,6 @@ async def test_stock_taking_over_a_rollout_of_manage_undoes_it(api, controller, 
     await site.running.kill()
 
     async def stock_starts(pool):
-        site.stock.hashes[pool.name] = [await pool.revision()]
         await site.stock.visit(await pool.get())
         assert await pool.revision() == first[pool]
 

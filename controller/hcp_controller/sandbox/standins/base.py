@@ -22,6 +22,7 @@ _RETRY_SECONDS = 0.2
 class StandIn(ABC):
     kind: ClassVar[Kind]
     also_watches: ClassVar[tuple[Kind, ...]] = ()
+    finalizes: ClassVar[bool] = False  # whether an object that is being deleted is visited too
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -33,6 +34,10 @@ class StandIn(ABC):
     async def visit(self, obj: Obj) -> float | None:
         """Act on one object. Return a number of seconds to be called again after that long."""
 
+    async def react(self, obj: Obj) -> float | None:
+        """What `run` does where `step` would visit. A stand-in that takes its time overrides it."""
+        return await self.visit(obj)
+
     def notice(self, obj: Obj, *, gone: bool = False) -> None:  # noqa: B027
         """Called for every version of an object that is seen, even one that is never visited."""
 
@@ -42,12 +47,17 @@ class StandIn(ABC):
 
     async def step(self, namespace: str = "", name: str = "") -> None:
         """Visit each object as it is now: all of them, those of a namespace, or just one."""
-        fields = f"metadata.name={name}" if name else ""
-        for obj in await self.client.list(self.kind, namespace, fields=fields):
+        for obj in await self._select(namespace, name):
             await self._step(obj)
 
+    async def _select(self, namespace: str, name: str) -> list[Obj]:
+        return await self.client.list(self.kind, namespace, fields=f"metadata.name={name}" if name else "")
+
+    def _concerns(self, obj: Obj) -> bool:
+        return self.finalizes or not is_deleting(obj)
+
     async def _step(self, obj: Obj | None) -> None:
-        while obj is not None and not is_deleting(obj):
+        while obj is not None and self._concerns(obj):
             self.notice(obj)
             with suppress(Conflict):
                 await self.visit(obj)
@@ -106,10 +116,10 @@ class StandIn(ABC):
 
     async def _attempt(self, key: Key) -> float | None:
         obj = self._store.get(key)
-        if obj is None or is_deleting(obj):
+        if obj is None or not self._concerns(obj):
             return None
         try:
-            return await self.visit(obj)
+            return await self.react(obj)
         except KubeError as error:
             if error.transient or isinstance(error, NotFound):
                 return _RETRY_SECONDS
