@@ -61,23 +61,14 @@ async def fresh_survey(server, flags):
     return Survey(SurveyOptions(**flags), client, cache, await loaded_catalog(), stock)
 
 
-class Killed(BaseException):
-    pass
-
-
-class _Connection(MemoryClient):
-    def __init__(self, server, before_write):
-        super().__init__(server, FIELD_MANAGER)
-        self.before_write = before_write
-
-
 class Process:
     """One life of `hcp-controller run`, with the NodePool reconciler alone and one worker."""
 
     def __init__(self, server, mode, flags, now, before_write, record):
         self._server, self._now, self._record = server, now, record
         self._options = Options(mode=mode, **flags)
-        self._client = _Connection(server, before_write)
+        self._client = MemoryClient(server, FIELD_MANAGER)
+        self._client.before_write = before_write
         self._readers = Readers()
         self._queue = {}  # in order of arrival
         self._timers = {}
@@ -104,10 +95,6 @@ class Process:
     @property
     def next_timer(self):
         return min(self._timers.values(), default=None)
-
-    def wake_all(self):
-        for key in sorted(self._cache.stores[self._reconciler.primary]):
-            self._add(key)
 
     async def step(self, late=()):
         """Take the events of all kinds but the `late` ones, and make one pass. False if there was none."""

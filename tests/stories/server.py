@@ -1,4 +1,4 @@
-"""An API server in memory, behind the methods of `Client`. It has no schemas, defaults or garbage collector."""
+"""An API server in memory, behind the methods of `Client`. It has no schemas or garbage collector."""
 
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -160,7 +160,7 @@ class Server:
         return from_json(text)
 
     def _remove(self, manager, kind, old):
-        key = Key(*key_of(old))
+        key = key_of(old)
         self.version += 1
         del self._objects[kind][key], self._texts[kind, key], self._owners[kind, key]
         last = _merged(old, {"metadata": {"resourceVersion": str(self.version)}})
@@ -178,8 +178,8 @@ class MemoryClient:
     def __init__(self, server, manager):
         self._server, self._manager = server, manager
 
-    async def before_write(self):
-        """For a subclass to count writes, or to cut in between two."""
+    async def before_write(self, kind, key):
+        """Replace it to cut in between two writes."""
 
     async def get(self, kind, namespace, name):
         return self._server.get(kind, namespace, name)
@@ -194,19 +194,19 @@ class MemoryClient:
         yield {"metadata": {"resourceVersion": str(self._server.version)}, "items": items}
 
     async def create(self, kind, obj, *, strict=False):
-        await self.before_write()
+        await self.before_write(kind, key_of(obj))
         return self._server.create(self._manager, kind, obj)
 
     async def update(self, kind, obj):
-        await self.before_write()
+        await self.before_write(kind, key_of(obj))
         return self._server.update(self._manager, kind, obj)
 
     async def patch(self, kind, namespace, name, patch, subresource="", *, strict=False):
-        await self.before_write()
+        await self.before_write(kind, Key(namespace, name))
         return self._server.patch(self._manager, kind, Key(namespace, name), patch, subresource)
 
     async def delete(self, kind, namespace, name, *, uid=None):
-        await self.before_write()
+        await self.before_write(kind, Key(namespace, name))
         return self._server.delete(self._manager, kind, Key(namespace, name), uid)
 
 

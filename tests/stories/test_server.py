@@ -68,8 +68,8 @@ async def config_map_answers(first, second, namespace):
         for client, patch in writes:
             before, current = current, await client.patch(CONFIG_MAP, namespace, "a", patch)
             answers.append(difference(before, current))
-    for guard in ({"resourceVersion": made["metadata"]["resourceVersion"]}, {"uid": "another"}):
-        answers.append(await refusal(first.patch(CONFIG_MAP, namespace, "a", {"metadata": guard})))
+    guards = ({"resourceVersion": made["metadata"]["resourceVersion"]}, {"uid": "another"})
+    answers += [await refusal(first.patch(CONFIG_MAP, namespace, "a", {"metadata": each})) for each in guards]
     answers.append(await refusal(first.delete(CONFIG_MAP, namespace, "a", uid="another")))
     answers.append("deletionTimestamp" in (await first.delete(CONFIG_MAP, namespace, "a"))["metadata"])
     await first.patch(CONFIG_MAP, namespace, "a", {"metadata": {"finalizers": None}})

@@ -1,0 +1,266 @@
+"""Judges the controller by the nodes. Of the controller it hears only what the commands tell a user."""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+from functools import cache
+
+from hcp_controller.cli.reports.fleet import fleet_status
+
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET
+from hcp_controller.kube.objects import annotations_of, dig, name_of
+from hcp_controller.sandbox.stock import fingerprints
+from hcp_controller.trust.bundle import parse_bundle
+from tests.stories.cast import LETTERS, NAMESPACE, POOLS, pem
+from tests.stories.process import fresh_survey
+
+verify_ca = None  # the first release has no such command
+with suppress(ImportError):
+    from hcp_controller.report.verify import verify_ca
+
+_LETTER_OF = {each: letter for letter in "".join(LETTERS.values()) for each in fingerprints(pem(letter))}
+
+
+class Broken(AssertionError):
+    """A promise that the controller did not keep."""
+
+    def __init__(self, promise, detail):
+        super().__init__(f"{promise}: {detail}")
+        self.promise = promise
+
+
+TRUTH = "a CA that is said to have arrived is on every node"
+ARRIVAL = "every change arrives, or is in a doubt that roll-now mends"
+CERTAINTY = "an ordinary story leaves no doubt"
+THRIFT = "no pool rolls without need"
+LIMIT = "no more pools roll at once than the limit"
+QUIET = "at rest nothing is written"
+
+
+@cache
+def _certificates(letter):
+    return parse_bundle(pem(letter)).certificates
+
+
+def _target(workload):
+    """The hash that a MachineDeployment or MachineSet brings its nodes to."""
+    secret = dig(workload, "spec", "template", "spec", "bootstrap", "dataSecretName")
+    in_place = annotations_of(workload).get("hypershift.openshift.io/nodePoolTargetConfigVersion")
+    return in_place or secret.rpartition("-")[2]
+
+
+def _spelled(letters):
+    return "".join(sorted(letters))
+
+
+class Oracle:
+    def __init__(self, world):
+        self._world = world
+        self.rollouts = Counter()
+        self.questions = 0
+        self._targets = {}
+        self._history = defaultdict(list)  # of what each role of each cluster has held
+        self._checked = None
+        # Since each pool was last settled:
+        self._rolled = Counter()
+        self._causes = Counter()
+        self._unpaced = set()  # the limit is only for new certificates
+
+    def trusted(self, pool):
+        """The letters on each of its nodes."""
+        nodes = self._world.stock.machines.nodes(NAMESPACE, pool)
+        return [_spelled(_LETTER_OF[each] for each in node.certificates) for node in nodes]
+
+    async def status(self):
+        self.questions += 1
+        return await fleet_status(await self._survey(), None, self._world.now)
+
+    async def phases(self):
+        return {pool.name: pool for cluster in (await self.status()).clusters for pool in cluster.pools}
+
+    async def may_go(self, name):
+        return next(each.old_ca_may_go for each in (await self.status()).bundles if each.name == name)
+
+    async def unverified(self, letter, survey=None):
+        """The pools that `verify-ca` names."""
+        self.questions += 1
+        verdict = await verify_ca(
+            survey or await self._survey(), _certificates(letter), None, self._world.now
+        )
+        assert verdict.ok == (not verdict.missing)
+        return {each.pool for each in verdict.missing}
+
+    # What the world reports.
+
+    def pool_added(self, pool):
+        self.bundles_changed()
+        cluster = POOLS[pool].cluster
+        # Its first nodes may get the certificates from before any edit that has yet to be copied.
+        self._causes[pool] = sum(len(self._history[cluster, role]) - 1 for role in self._world.names[cluster])
+
+    def bundles_changed(self):
+        world = self._world
+        for cluster, names in world.names.items():
+            pools = [pool for pool in world.pools if POOLS[pool].cluster == cluster]
+            for role, name in names.items():
+                held, history = set(world.bundles[name]), self._history[cluster, role]
+                if history[-1:] == [held]:
+                    continue
+                if history:
+                    self._causes.update(pools)
+                if held in history:  # an undo waits for no slot
+                    self._unpaced.update(pools)
+                history.append(held)
+
+    def asked_to_roll(self, pool):
+        self._causes[pool] += 1
+        self._unpaced.add(pool)
+
+    def changed_hands(self, pool):
+        """Each process keeps the limit for its own pools."""
+        self._unpaced.add(pool)
+
+    def saw_write(self, kind, old, new):
+        if kind in (MACHINE_DEPLOYMENT, MACHINE_SET) and new:
+            pool = name_of(new)
+            self._targets[pool] = _target(new)
+            if old and _target(old) != _target(new):
+                self._rolled[pool] += 1
+                self.rollouts[pool] += 1
+
+    async def came_to_rest(self):
+        """A pool that is settled, and rightly so, has no cause left to roll."""
+        world = self._world
+        await self.check()
+        spent = [pool for pool in world.pools if self._causes[pool] and self._is_right(pool)]
+        if not spent:
+            return
+        phases = await self.phases()
+        for pool in spent:
+            if phases[pool].phase == "Settled":
+                self._causes[pool] = self._rolled[pool] = 0
+                if not world.is_handed_over(pool):
+                    self._unpaced.discard(pool)
+
+    # The promises.
+
+    async def check(self):
+        """Those that hold at every moment."""
+        world = self._world
+        moment = world.server.version, world.now, [self.trusted(pool) for pool in world.pools]
+        if moment == self._checked:
+            return
+        self._checked = moment
+        self._check_thrift()
+        self._check_limit()
+        await self._check_truth()
+
+    def _check_thrift(self):
+        for pool, rolled in self._rolled.items():
+            if rolled > self._causes[pool]:
+                raise Broken(THRIFT, f"pool {pool} rolled {rolled} times for {self._causes[pool]} causes")
+
+    def _check_limit(self):
+        world = self._world
+        rolling = [pool for pool in world.pools if pool not in self._unpaced and self._is_rolling(pool)]
+        if 0 < world.setup.limit < len(rolling):
+            raise Broken(LIMIT, f"pools {rolling} are rolling")
+
+    async def _check_truth(self):
+        """The commands are asked only what they could get wrong."""
+        world = self._world
+        lacking = {pool: self._lacking(pool) for pool in world.pools}
+        if not any(lacking.values()):
+            return
+        survey = await self._survey()
+        self.questions += 1
+        for bundle in (await fleet_status(survey, None, world.now)).bundles:
+            for pool, letters in lacking.items():
+                concerned = bundle.name in world.names[POOLS[pool].cluster].values()
+                if bundle.old_ca_may_go and concerned and letters & set(world.bundles[bundle.name]):
+                    raise Broken(TRUTH, f"the old CA of {bundle.name} may go, but {self._describe(pool)}")
+        for letter in sorted(set().union(*lacking.values())) if verify_ca else ():
+            named = await self.unverified(letter, survey)
+            for pool, letters in lacking.items():
+                if letter in letters and pool not in named:
+                    raise Broken(
+                        TRUTH, f"verify-ca finds {letter} on pool {pool}, but {self._describe(pool)}"
+                    )
+
+    async def judge_the_end(self):
+        world = self._world
+        for pool, status in (await self.phases()).items():
+            if status.phase == "Waiting" and "spec.config" in status.waiting_for:
+                await world.relist_marker(pool)
+                await world.settle()
+        doubted = await self._doubted()
+        for pool in sorted(doubted):
+            await world.roll_now(pool)
+        if doubted:
+            await world.settle()
+            if still := await self._doubted():
+                raise Broken(ARRIVAL, f"roll-now leaves pools {sorted(still)} in doubt")
+        await self._check_next_nodes()
+        await self._check_quiet()
+        return doubted
+
+    async def _doubted(self):
+        """At rest every other pool is settled, and has exactly the wanted certificates."""
+        world, doubted = self._world, set()
+        phases = await self.phases()
+        for pool in world.pools:
+            status = phases[pool]
+            if status.phase == "PossiblyStale":
+                doubted.add(pool)
+            elif status.phase != "Settled" or not self._is_right(pool):
+                raise Broken(ARRIVAL, f"{status.phase} ({status.waiting_for}), and {self._describe(pool)}")
+        wanted = {pool: world.wanted(POOLS[pool].cluster) for pool in world.pools if pool not in doubted}
+        survey = await self._survey()
+        for letter in sorted(set().union(*wanted.values())) if verify_ca else ():
+            for pool in await self.unverified(letter, survey):
+                if letter in wanted.get(pool, ()):
+                    raise Broken(ARRIVAL, f"pool {pool} is settled, but verify-ca misses {letter} on it")
+        return doubted
+
+    async def _check_next_nodes(self):
+        """The payload that a pool is left with is right too."""
+        world = self._world
+        for pool in world.pools:
+            await world.scale(pool, world.pool(pool)["spec"]["replicas"] + 1)
+        await world.settle()
+        for pool in world.pools:
+            if not self._is_right(pool):
+                raise Broken(ARRIVAL, f"after scaling up, {self._describe(pool)}")
+
+    async def _check_quiet(self):
+        controllers = self._world.controllers
+        before = controllers.writes
+        controllers.stop()
+        await self._world.wait(30)
+        await controllers.start()
+        await controllers.run()
+        if controllers.writes != before or controllers.errors:
+            raise Broken(QUIET, f"a restart made {controllers.writes - before} writes; {controllers.errors}")
+
+    async def _survey(self):
+        return await fresh_survey(self._world.server, self._world.flags)
+
+    def _lacking(self, pool):
+        """Of the certificates that its cluster has ever been given, those that some node has not."""
+        cluster = POOLS[pool].cluster
+        given = set().union(
+            *(held for role in self._world.names[cluster] for held in self._history[cluster, role])
+        )
+        return {letter for letter in given for node in self.trusted(pool) if letter not in node}
+
+    def _is_right(self, pool):
+        world = self._world
+        wanted = _spelled(world.wanted(POOLS[pool].cluster))
+        return self.trusted(pool) == [wanted] * world.pool(pool)["spec"]["replicas"]
+
+    def _is_rolling(self, pool):
+        nodes = self._world.stock.machines.nodes(NAMESPACE, pool)
+        return any(node.hash != self._targets[pool] for node in nodes)
+
+    def _describe(self, pool):
+        wanted = _spelled(self._world.wanted(POOLS[pool].cluster))
+        return f"the nodes of pool {pool} trust {self.trusted(pool)}, and {wanted} is wanted"
