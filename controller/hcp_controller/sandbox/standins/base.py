@@ -45,6 +45,10 @@ class StandIn(ABC):
         """Whether a change to `other`, of a kind in `also_watches`, calls for a visit to `key`."""
         return False
 
+    def affected_by(self, other: Obj) -> list[Key]:
+        """The objects that a change to `other` calls for a visit to. Only its metadata is known."""
+        return [key for key in self._store if self.depends_on(key, key_of(other))]
+
     async def step(self, namespace: str = "", name: str = "") -> None:
         """Visit each object as it is now: all of them, those of a namespace, or just one."""
         for obj in await self._select(namespace, name):
@@ -96,7 +100,7 @@ class StandIn(ABC):
 
     def _other_changed(self, old: Obj | None, new: Obj | None) -> None:
         if changed := new or old:
-            self._wake(key for key in self._store if self.depends_on(key, key_of(changed)))
+            self._wake(self.affected_by(changed))
 
     def _wake(self, keys: Iterable[Key], after: float = 0) -> None:
         due = anyio.current_time() + after

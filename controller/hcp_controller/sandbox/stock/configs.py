@@ -68,6 +68,7 @@ def _printed_again(document: Obj) -> str:
         document = merged(document, {"metadata": {"labels": {f"{_MCO}/role": "worker"}}})
         spec = _EMPTY_FIELDS | spec
     elif kind in ("KubeletConfig", "ContainerRuntimeConfig"):
+        document = {"status": {"conditions": None}} | document
         spec = spec | {"machineConfigPoolSelector": {"matchLabels": {f"{_MCO}/mco-built-in": ""}}}
     else:
         raise InvalidConfig(f"a config of kind {kind} is not supported")

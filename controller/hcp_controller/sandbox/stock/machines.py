@@ -36,6 +36,12 @@ class Node:
     certificates: frozenset[str]  # the SHA-256 of each, in hex
 
 
+@dataclass(frozen=True)
+class Start:
+    pool: str
+    beside: frozenset[str]  # the pools that were rolling at that moment
+
+
 @dataclass
 class _Group:
     """A MachineDeployment or MachineSet, with the Machines that it selects."""
@@ -82,6 +88,7 @@ class Machines(Part):
         self.ignition = ignition
         self.pace = pace
         self.most_at_once = 0
+        self.starts: list[Start] = []  # of rollouts, in the order seen
         self._nodes: dict[Key, dict[str, Node]] = defaultdict(dict)  # by pool and name
         self._planes: dict[Key, str] = {}  # each pool's control-plane namespace
         self._replaced: Counter[Key] = Counter()
@@ -89,6 +96,10 @@ class Machines(Part):
         self._stalled: set[Key] = set()
         self._next_move: dict[Key, float] = {}  # by cluster
         self._serial = count(1)
+
+    @property
+    def rolling(self) -> frozenset[str]:
+        return frozenset(pool.name for pool in self._rolling)
 
     def nodes(self, namespace: str, pool: str) -> list[Node]:
         """Those that have booted, oldest first."""
@@ -166,10 +177,11 @@ class Machines(Part):
         self._rolling.discard(pool)
 
     def _count_rolling(self, group: _Group) -> None:
-        if group.outdated or group.is_upgrading:
-            self._rolling.add(group.pool)
-        else:
+        if not group.outdated and not group.is_upgrading:
             self._rolling.discard(group.pool)
+        elif group.pool not in self._rolling:
+            self.starts.append(Start(group.pool.name, self.rolling))
+            self._rolling.add(group.pool)
         self.most_at_once = max(self.most_at_once, len(self._rolling))
 
     async def _advance(self, groups: list[_Group]) -> bool:

@@ -44,13 +44,14 @@ from hcp_controller.sandbox.stock.workloads import (
 
 _TOKEN_GRACE = timedelta(hours=2)
 _RETRY_SECONDS = 10
+_MACHINES_GONE_SECONDS = 0.5  # between two looks at a deleted pool's Machines
 _RENEW_SECONDS = 20
 _KEEP_OLD_USER_DATA = ("AWS", "KubeVirt")
 
 
 class NodePoolOperator(Part):
     kind = NODE_POOL
-    also_watches = (HOSTED_CLUSTER, CONFIG_MAP, SECRET, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE)
+    also_watches = (HOSTED_CLUSTER, CONFIG_MAP, SECRET, MACHINE_DEPLOYMENT, MACHINE_SET)
     finalizes = True
 
     def __init__(
@@ -79,6 +80,10 @@ class NodePoolOperator(Part):
         cluster = dig(self._store.get(key), "spec", "clusterName", default="")
         return other.namespace in (key.namespace, control_plane_namespace(key.namespace, cluster))
 
+    def affected_by(self, other: Obj) -> list[Key]:
+        nearby, owner = super().affected_by(other), annotations_of(other).get(POOL)
+        return [key for key in nearby if owner in (None, str(key))]
+
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         async with anyio.create_task_group() as tasks:
             if self.lease_namespace:
@@ -99,6 +104,8 @@ class NodePoolOperator(Part):
             await (self._finalize(obj) if is_deleting(obj) else self._look(obj))
         except Forbidden:
             self.refused.add(key)
+        if is_deleting(obj):
+            return _MACHINES_GONE_SECONDS
         return _RETRY_SECONDS if key in self.refused or obj["spec"].get("pausedUntil") else None
 
     async def _look(self, pool: Obj) -> None:
