@@ -1,7 +1,5 @@
 """Handing single pools to `manage`, with a second user of the API server in stock's place."""
 
-from datetime import UTC, datetime, timedelta
-
 import pytest
 import yaml
 
@@ -9,15 +7,13 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
-from hcp_controller.kube.objects import format_time, key_of, labels_of, name_of
+from hcp_controller.kube.objects import key_of, labels_of, name_of
 from hcp_controller.sandbox import objects
-from hcp_controller.sandbox.stock import live_lease
-from tests.nodepool.fleet import EXPIRY, Pool, becomes
-from tests.support.paths import ROOT, needs_recordings
-from tests.support.recordings import FLAGS, Recording, find
+from hcp_controller.sandbox.stock import NodePoolOperator, Stock, fingerprints, live_lease
+from tests.nodepool.fleet import becomes
+from tests.sandbox.stock_pools import StockPool
+from tests.support.paths import ROOT
 from tests.trust.certificates import pem
-
-pytestmark = needs_recordings
 
 MANAGED = "hcp-controller/managed"
 OURS, STOCKS = "hcp-controller/finalizer", "hypershift.openshift.io/finalizer"
@@ -41,16 +37,6 @@ async def is_refused(request):
     return False
 
 
-def with_superseded_secrets(case):
-    """On AWS the old user data outlives a rollout."""
-    expiry = {EXPIRY: format_time(datetime.now(UTC) + timedelta(hours=1))}
-    for prefix, annotations in (("token-", expiry), ("user-data-", {})):
-        secret = find(case.stock, "Secret", prefix)
-        metadata = {"name": name_of(secret).replace(case.hash, "0badc0de"), "annotations": annotations}
-        case.stock.append(objects.merged(secret, {"metadata": metadata}))
-    return case
-
-
 async def label(pool, value):
     await pool.api.patch(
         NODE_POOL, pool.guest.namespace, pool.name, {"metadata": {"labels": {MANAGED: value}}}
@@ -68,16 +54,19 @@ async def belongs(pool, finalizer, labels):
 
 
 async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api, controller, stock):
-    cases = [Recording(case, api.unique()) for case in ("agent-proxy", "aws", "agent")]
-    with_superseded_secrets(cases[1])
-    for case in cases:
-        await case.apply_stock(api)
-    pool, aws, paused = pools = [Pool(api, case, name_of(case.pool)) for case in cases]
+    stand_in = Stock(api)
+    stand_in.operator = NodePoolOperator(stock)
+    pool = await StockPool.run_by(stand_in, proxy=True)
+    aws = await StockPool.run_by(stand_in, platform="AWS")
+    paused = await StockPool.run_by(stand_in)
+    pools = [pool, aws, paused]
+    await api.apply(objects.machine_config(aws.namespace, "motd", "another"))
+    await stand_in.settle(aws.namespace)  # on AWS the old user data outlives a rollout
     await paused.edit(pausedUntil="true")
     await api.apply(live_lease(pool.guest.namespace))
     for each in pools:
         await label(each, "true")
-    running = await controller(*FLAGS)
+    running = await controller()
     await api.eventually(lambda: pool.events("AdmissionPolicyMissing"))
     await running.settled(0.2)
     assert running.writes(events=False) == []
@@ -90,7 +79,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     await running.settled(0.2)
     assert [(await each.deployment())["spec"]["template"] for each in pools] == templates
 
-    key, token = key_of(await pool.get()), key_of(pool.guest.token)
+    key, token = key_of(await pool.get()), key_of((await pool.secrets("token"))[pool.hash])
     touch = {"metadata": {"annotations": {"touched": "yes"}}}
     await api.eventually(lambda: is_refused(stock.patch(NODE_POOL, *key, touch)))  # a policy takes a moment
     assert await is_refused(stock.patch(NODE_POOL, *key, {"metadata": {"finalizers": [OURS, STOCKS]}}))
@@ -98,13 +87,19 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     assert await is_refused(stock.patch(SECRET, *token, touch))
     assert await is_refused(stock.delete(SECRET, *token))
 
-    await api.apply(
-        objects.bundle(key.namespace, "user-ca", pem("b")),
-        objects.bundle(token.namespace, "user-ca-bundle", pem("b")),
-    )
+    await api.apply(objects.bundle(key.namespace, "user-ca", pem("b")))
+    await stand_in.copier.step(pool.namespace)
     await api.eventually(lambda: pool.events("RolloutStarted"))
     await belongs(pool, OURS, ["true"] * 3)
-    assert await pool.revision() != pool.guest.hash
+    assert await pool.revision() != pool.hash
+    await running.settled(0.2)
+    revision = await pool.revision()
+    stand_in.operator.restart()
+    await stand_in.settle(pool.namespace)
+    assert (stand_in.operator.refused, await pool.revision()) == ({key}, revision)
+    assert [(node.hash, node.certificates) for node in pool.nodes] == [
+        (revision, fingerprints(pem("b") + pem("proxy")))
+    ] * 2
 
     await label(pool, None)
     await belongs(pool, STOCKS, [None] * 3)
@@ -112,6 +107,8 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     await stock.patch(SECRET, *token, touch)
 
     await api.delete(NODE_POOL, aws.guest.namespace, aws.name)
+    await becomes(api, aws.deployment, None)
+    await stand_in.machines.step(aws.namespace)
     await becomes(api, aws.get, None)
     assert (await aws.deployment(), await aws.secrets("token"), await aws.secrets("user-data")) == (
         None,
