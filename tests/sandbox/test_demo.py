@@ -124,6 +124,7 @@ def test_a_rotation_keeps_its_limit_though_the_controller_is_killed(capsys, bina
     output = capsys.readouterr().out
     assert "At most 3 pools ever rolled at once." in output
     assert "Each pool rolled exactly once." in output
+    assert "All 60 nodes booted with the new CA." in output
 
 
 def test_a_check_that_fails_makes_the_demo_fail(monkeypatch, capsys, binaries):

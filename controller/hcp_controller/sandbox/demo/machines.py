@@ -1,18 +1,13 @@
 """Cluster API's stand-in, keeping the record that shows in which order pools rolled."""
 
-from dataclasses import dataclass
-
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.objects import Obj, key_of
 from hcp_controller.sandbox.standins import ClusterApi
+from hcp_controller.sandbox.stock.machines import Start
+
+__all__ = ["RecordingClusterApi", "Start"]
 
 _RECHECK_SECONDS = 0.1
-
-
-@dataclass(frozen=True)
-class Start:
-    pool: str
-    beside: frozenset[str]  # the pools that were rolling at that moment
 
 
 class RecordingClusterApi(ClusterApi):

@@ -10,6 +10,7 @@ import anyio
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.runtime.errors import first_error
+from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.demo.endpoints import CloudBalancer
@@ -18,8 +19,23 @@ from hcp_controller.sandbox.demo.narrator import Narrator
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.demo.stories import Story
 from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.objects import namespace
 from hcp_controller.sandbox.releases import write_releases
 from hcp_controller.sandbox.standins import Copier, InPlaceUpgrader, Kubelet
+from hcp_controller.sandbox.stock import Stock
+
+_STAND_INS = (
+    "Stand-ins: Cluster API, the kubelet, the load balancer, and the HyperShift operators that copy "
+    "bundles and upgrade nodes. No node boots and no container runs."
+)
+_STOCK_STAND_INS = (
+    "Stand-ins: stock HyperShift's NodePool controller with its Lease, its ignition server, the operators "
+    "that copy bundles, and Cluster API. A node is only a record of the certificates that its Machine "
+    "got from that server."
+)
+_STOCK_NAMESPACE = "hypershift"
+_COPY_LAG_SECONDS = 1
+_MOVES_IN_A_ROLLOUT = 6  # for two nodes: each is made, boots, and replaces an old one
 
 
 def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False) -> None:
@@ -27,10 +43,7 @@ def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False
     started = time.monotonic()
     narrator.heading("Starting a management cluster on this machine")
     narrator.say("Real: etcd, kube-apiserver, kube-controller-manager and hcp-controller, all on loopback.")
-    narrator.say(
-        "Stand-ins: Cluster API, the kubelet, the load balancer, and the HyperShift operators that copy "
-        "bundles and upgrade nodes. No node boots and no container runs."
-    )
+    narrator.say(_STOCK_STAND_INS if story.beside_stock else _STAND_INS)
     with embedded_cluster(binaries) as cluster:
         releases = write_releases(cluster.folder / "releases")
         flags = ["--release-dir", str(releases), *story.flags]
@@ -52,12 +65,19 @@ async def _perform(
 ) -> None:
     async with Client.connect(cluster.kubeconfig) as client, anyio.create_task_group() as tasks:
         machines = RecordingClusterApi(client, story.rollout_seconds)
-        upgrader = InPlaceUpgrader(client, story.rollout_seconds)
-        for stand_in in (machines, upgrader, Copier(client), Kubelet(client), CloudBalancer(client)):
-            await tasks.start(stand_in.run)
+        stock = None
+        if story.beside_stock:
+            await apply(client, namespace(_STOCK_NAMESPACE))
+            pace = story.rollout_seconds / _MOVES_IN_A_ROLLOUT
+            stock = Stock(client, lease_namespace=_STOCK_NAMESPACE, lag=_COPY_LAG_SECONDS, pace=pace)
+            await tasks.start(stock.run)
+        else:
+            upgrader = InPlaceUpgrader(client, story.rollout_seconds)
+            for stand_in in (machines, upgrader, Copier(client), Kubelet(client), CloudBalancer(client)):
+                await tasks.start(stand_in.run)
         await controller.start()
 
-        stage = Stage(client, controller, machines, narrator)
+        stage = Stage(client, controller, machines, narrator, stock)
         for scene in story.scenes:
             await scene(stage)
         narrator.heading(f"All {narrator.checks} checks passed, in {time.monotonic() - started:.0f} seconds.")

@@ -1,30 +1,33 @@
-"""Scenes about a paced rotation: one CA, thirty pools, and a controller that is killed on the way."""
+"""Scenes about a paced rotation beside stock: one CA, thirty pools, and a controller killed on the way."""
 
 import json
 import os
 import sys
-from collections import Counter
+from functools import partial
 
 import anyio
 
-from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, NODE_POOL
 from hcp_controller.api.names import OURS
 from hcp_controller.kube.conditions import is_true
+from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.demo.trust import NAMESPACE, SHARED
 from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.objects import ClusterBuilder, annotated, bundle
+from hcp_controller.sandbox.stock import Stock, fingerprints
 
 _LIMIT = 3
 # With a Lease, the successor of a killed controller would first sit out the rest of its term.
 _NO_LEASE = "--no-leader-elect"
-FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", _NO_LEASE)
+FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", "--mode=assist", _NO_LEASE)
 
 _CLUSTERS = [ClusterBuilder(NAMESPACE, name) for name in ("bank", "lab", "shop")]
 _POOLS = {f"{cluster.name}-{number}": cluster for cluster in _CLUSTERS for number in range(10)}
 _CANARY = "lab-7"  # not the first by name, so only its wave can put it first
+_REPLICAS = 2
 _SHOWN = 5  # lines from each end of a long output
 
 
@@ -32,19 +35,30 @@ class RotationScenes:
     def __init__(self) -> None:
         old, new = (new_ca(name).pem for name in ("Corporate Root", "Corporate Root 2"))
         self._before, self._after = bundle(NAMESPACE, SHARED, old), bundle(NAMESPACE, SHARED, old, new)
+        self._new = new
 
     async def fleet(self, stage: Stage) -> None:
         stage.narrator.scene(f"{len(_POOLS)} pools in three clusters trust one CA")
-        stage.narrator.say(f'The controller runs with {FLAGS[0]}. {_CANARY} has {OURS}wave: "0".')
+        stage.narrator.say(
+            f"Stock runs the pools, and the controller has {FLAGS[1]} and {FLAGS[0]}. "
+            f'{_CANARY} has {OURS}wave: "0".'
+        )
         await stage.apply(*_CLUSTERS[0].namespaces(), self._before)
         for cluster in _CLUSTERS:
             await stage.apply(*cluster.complete(trust_bundle=SHARED))
+        for cluster in _CLUSTERS:
+            copy = partial(
+                stage.client.get, CONFIG_MAP, cluster.control_plane_namespace, "machine-config-server"
+            )
+            await stage.until("the bundle to be copied", copy)
         for name, cluster in _POOLS.items():
-            pool = cluster.node_pool(name)
+            pool = cluster.node_pool(name, replicas=_REPLICAS)
             await stage.apply(annotated(pool, {OURS + "wave": "0"}) if name == _CANARY else pool)
         await _at_rest(stage)
         stage.narrator.check(
-            "Every pool has its machines, and none has rolled.", found=stage.machines.starts, expected=[]
+            "Every pool has its machines, and none has rolled.",
+            found=_stock(stage).machines.starts,
+            expected=[],
         )
 
     async def preview(self, stage: Stage) -> None:
@@ -61,7 +75,7 @@ class RotationScenes:
         stage.narrator.scene(f"The canary goes first, then {_LIMIT} pools at a time")
         await stage.apply(self._after)
         await _follow(stage, until=len(_POOLS) // 2 + 1)
-        starts = stage.machines.starts
+        starts = _stock(stage).machines.starts
         stage.narrator.check(
             f"{_CANARY} started first, and had finished before any other pool started.",
             found=(starts[0].pool, [start.pool for start in starts if _CANARY in start.beside]),
@@ -69,15 +83,17 @@ class RotationScenes:
         )
 
     async def crash(self, stage: Stage) -> None:
-        narrator, machines = stage.narrator, stage.machines
+        narrator, machines = stage.narrator, _stock(stage).machines
         narrator.scene("The controller is killed half-way")
         # Real rollouts outlast a restart, so the successor must find the slots taken.
-        machines.stalled = True
+        for name in _POOLS:
+            machines.stall(NAMESPACE, name)
 
         async def full() -> bool:
-            return len(machines.rolling) >= _LIMIT
+            statuses = [each.get("status", {}) for each in await stage.client.list(MACHINE_DEPLOYMENT)]
+            return sum(each.get("replicas") != each.get("readyReplicas") for each in statuses) >= _LIMIT
 
-        await stage.until(f"{_LIMIT} pools to be rolling", full)
+        await stage.until(f"{_LIMIT} pools to wait for a Machine that does not boot", full)
         await stage.controller.kill()
         started = len(machines.starts)
         narrator.say(f"SIGKILL, while {', '.join(sorted(machines.rolling))} are rolling.")
@@ -86,7 +102,8 @@ class RotationScenes:
         narrator.check(
             "A new process finds every slot taken, and waits.", found=len(machines.starts), expected=started
         )
-        machines.stalled = False
+        for name in _POOLS:
+            machines.resume(NAMESPACE, name)
         await _follow(stage, until=len(_POOLS))
         await _at_rest(stage)
         narrator.check(
@@ -94,8 +111,8 @@ class RotationScenes:
         )
         narrator.check(
             "Each pool rolled exactly once.",
-            found=Counter(start.pool for start in machines.starts),
-            expected=Counter(_POOLS.keys()),
+            found={name: _stock(stage).operator.rollouts(NAMESPACE, name) for name in _POOLS},
+            expected=dict.fromkeys(_POOLS, 1),
         )
 
     async def verdict(self, stage: Stage) -> None:
@@ -107,10 +124,41 @@ class RotationScenes:
             expected=[(SHARED, True)],
         )
 
+    async def nodes(self, stage: Stage) -> None:
+        stage.narrator.scene("Ask the nodes, not the controller")
+        machines = _stock(stage).machines
+        total = len(_POOLS) * _REPLICAS
+        stage.narrator.check(
+            f"All {total} nodes booted with the new CA.",
+            found=(sum(len(machines.nodes(NAMESPACE, name)) for name in _POOLS), self._lacking(stage)),
+            expected=(total, set()),
+        )
+        stage.narrator.check(
+            "Each of the old nodes was replaced, and no other.",
+            found={name: machines.replaced(NAMESPACE, name) for name in _POOLS},
+            expected=dict.fromkeys(_POOLS, _REPLICAS),
+        )
+
+    def _lacking(self, stage: Stage) -> set[str]:
+        """The pools with a node that lacks the new CA."""
+        machines, new = _stock(stage).machines, fingerprints(self._new)
+        return {
+            name
+            for name in _POOLS
+            for node in machines.nodes(NAMESPACE, name)
+            if not new <= node.certificates
+        }
+
+
+def _stock(stage: Stage) -> Stock:
+    if stage.stock is None:
+        raise SandboxError("the rotation's scenes need a story with beside_stock")
+    return stage.stock
+
 
 async def _follow(stage: Stage, until: int) -> None:
     """Tell of the pools that start, a line for each round, until that many have."""
-    starts = stage.machines.starts
+    starts = _stock(stage).machines.starts
     while (told := len(starts)) < until:
         goal = min(told + _LIMIT, until) if told else 1
 
@@ -125,7 +173,7 @@ async def _follow(stage: Stage, until: int) -> None:
 async def _at_rest(stage: Stage) -> None:
     async def rested() -> bool:
         await stage.controller.settled()
-        return all(
+        return not _stock(stage).machines.rolling and all(
             dig(pool, "status", "version")
             and dig(pool, "status", "replicas") == pool["spec"]["replicas"]
             and not is_true(pool, "UpdatingConfig")

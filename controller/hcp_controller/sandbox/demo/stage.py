@@ -13,6 +13,7 @@ from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.demo.machines import RecordingClusterApi
 from hcp_controller.sandbox.demo.narrator import Narrator
+from hcp_controller.sandbox.stock import Stock
 from hcp_controller.sandbox.waiting import wait_until
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ class Stage:
     controller: ControllerProcess
     machines: RecordingClusterApi
     narrator: Narrator
+    stock: Stock | None = None  # in a story that is told beside it; `machines` then does not run
 
     async def apply(self, *objects: Obj) -> None:
         for obj in objects:

@@ -14,6 +14,7 @@ class Story:
     rollout_seconds: float = 2  # long enough to catch a pool in the act
     to_try: Sequence[str] = ()  # kubectl arguments, suggested by --keep
     see_also: str = ""
+    beside_stock: bool = False  # a stand-in for stock HyperShift runs the pools
 
 
 def tour() -> Story:
@@ -39,11 +40,12 @@ def tour() -> Story:
 def paced_rotation() -> Story:
     scenes = rotation.RotationScenes()
     return Story(
-        scenes=(scenes.fleet, scenes.preview, scenes.first_half, scenes.crash, scenes.verdict),
+        scenes=(scenes.fleet, scenes.preview, scenes.first_half, scenes.crash, scenes.verdict, scenes.nodes),
         flags=rotation.FLAGS,
         rollout_seconds=1,
+        beside_stock=True,
         to_try=(
-            f"get nodepools --namespace {trust.NAMESPACE}",
+            "get nodepools,machines --all-namespaces",
             f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
             f"get events --namespace {trust.NAMESPACE}",
         ),
