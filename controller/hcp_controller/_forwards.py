@@ -21,11 +21,11 @@ FORWARDS: dict[str, dict[str, str]] = {
         "report.base": "*",
         "cli.output": "add_output_flag console table run_against_cluster",
     },
-    "cli.reports.fleet": {"report.fleet": "*"},
+    "cli.reports.fleet": {"report.fleet": "*", "nodepool.rollout.phase": "Phase"},
     "cli.reports.forecast": {"report.forecast": "*"},
     "cli.reports.overlay": {"report.overlay": "*"},
     "cli.reports.preview": {"report.preview": "*"},
-    "cli.reports.rotation": {"report.rotation": "*"},
+    "cli.reports.rotation": {"report.rotation": "*", "nodepool.rollout.phase": "is_replacing_nodes"},
     "cli.reports.router": {"report.router": "*"},
     "nodepool.adoption": {
         "nodepool.manage.adoption": "*",
@@ -40,6 +40,7 @@ FORWARDS: dict[str, dict[str, str]] = {
     "nodepool.decide": {"nodepool.manage.decide": "*", "nodepool.rollout.progress": "next_look"},
     "nodepool.deletion": {"nodepool.manage.deletion": "*"},
     "nodepool.egress": {"nodepool.inputs.egress": "*"},
+    "nodepool.findings": {"nodepool.rollout.guards": "refused_guards"},
     "nodepool.fingerprint": {"nodepool.stored.fingerprint": "*"},
     "nodepool.handover": {
         "nodepool.manage.handover": "*",
@@ -56,7 +57,10 @@ FORWARDS: dict[str, dict[str, str]] = {
     "nodepool.manifests": {"nodepool.inputs.manifests": "*"},
     "nodepool.mirrors": {"nodepool.manage.mirrors": "*"},
     "nodepool.names": {"nodepool.stored.names": "*"},
-    "nodepool.pacing.standing": {"nodepool.rollout.phase": "*"},
+    "nodepool.pacing.ledger": {"nodepool.pacing.ledger": "Standing=Entry"},
+    "nodepool.pacing.standing": {
+        "nodepool.rollout.phase": "* stored_standing=stored_entry standing_of=entry_of"
+    },
     "nodepool.prerequisites": {"nodepool.manage.prerequisites": "*"},
     "nodepool.progress": {"nodepool.rollout.progress": "*"},
     "nodepool.revision": {"nodepool.manage.revision": "*", "nodepool.rollout.progress": "Payload"},
@@ -66,7 +70,8 @@ FORWARDS: dict[str, dict[str, str]] = {
     },
     "nodepool.rotation": {"nodepool.rollout.rotation": "*"},
     "nodepool.secrets": {"nodepool.manage.secrets": "*"},
-    "nodepool.state": {"nodepool.stored.state": "*"},
+    "nodepool.snapshot": {"nodepool.snapshot": "roll_now_value=request_value is_new_roll_now=is_new_request"},
+    "nodepool.state": {"nodepool.stored.state": "*", "nodepool.stored.record": "Stored"},
     "nodepool.status": {"nodepool.manage.status": "*"},
     "nodepool.templates": {},
     "nodepool.templates.agent": {"nodepool.platforms.agent": "*"},

@@ -44,6 +44,8 @@ def test_the_markers_text_never_changes_because_stock_would_roll_for_it():
 
 def test_an_assist_state_is_understood_and_written_back_as_it_was():
     state = read_state({"metadata": {"annotations": {"hcp-controller/state": STATE}}})
-    assert state.assist == Assist(mark=MARK, was_listed=True, removed=True, leaving="11111111", awaited=True)
+    assert state.assist == Assist(
+        mark=MARK, was_listed=True, removed=True, replacing="11111111", awaited=True
+    )
     assert (state.target.hash, state.rollout.shared, state.pending.copied) == ("22222222", True, True)
     assert state.dump() == STATE

@@ -1,6 +1,9 @@
 """Only new nodes end the doubt about a possibly stale pool, and the doubt starts no rollout itself."""
 
 from hcp_controller.kube.conditions import find_condition
+from hcp_controller.kube.kinds import SECRET
+from hcp_controller.kube.objects import key_of
+from hcp_controller.nodepool.stored.names import RECEIPT
 from hcp_controller.sandbox.objects import machine_config
 from hcp_controller.sandbox.standins import InPlaceUpgrader
 
@@ -15,6 +18,8 @@ async def test_a_doubt_outlives_edits_that_leave_the_nodes_as_they_are(api, stag
     await stage.controller.kill()
     for name in stage.pools:
         await stage.annotate(name, state=None)
+        for token in (await stage.pools[name].secrets("token")).values():  # as if stock had made it
+            await api.patch(SECRET, *key_of(token), {"metadata": {"annotations": {RECEIPT: None}}})
     await stage.trust("a", "b")
     await stage.controller.start()
     replace, in_place = stage.pools["replace"], stage.pools["inplace"]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from hcp_controller.kube.objects import Key
-from hcp_controller.nodepool.pacing.ledger import Ledger, Standing
+from hcp_controller.nodepool.pacing.ledger import Entry, Ledger
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_SLOT, Pacing, Turn, pace
 from hcp_controller.nodepool.pacing.policy import Policy
 from hcp_controller.nodepool.stored.state import Pending
@@ -43,7 +43,7 @@ class Simulation:
         if (pool := self.pools.get(key)) and key in self.ledger:
             self.ledger.wake(key, pool.wave)
         elif pool:
-            self.ledger.enter(key, Standing(pool.wave, unfinished=pool.rolling, has_slot=pool.rolling))
+            self.ledger.enter(key, Entry(pool.wave, unfinished=pool.rolling, has_slot=pool.rolling))
 
     def disturb(self):
         key = self.rng.choice(list(self.pools))
@@ -79,10 +79,10 @@ class Simulation:
     def gather(self, key):
         self.queue.remove(key)
         pool = self.pools.get(key)
-        self.passes[key] = self.ledger.wakings(key), pool and Pool(**vars(pool))
+        self.passes[key] = self.ledger.times_woken(key), pool and Pool(**vars(pool))
 
     def decide(self, key):
-        wakings, seen = self.passes.pop(key)
+        times_woken, seen = self.passes.pop(key)
         if (pool := self.pools.get(key)) is None:
             return self.ledger.report(key, None, 0)
         wait, pool.rolling = None, seen.busy
@@ -92,8 +92,8 @@ class Simulation:
             if wait is None:
                 self.start(pool, seen)
         waits_for = wait.reason if wait else ""
-        standing = Standing(seen.wave, pool.rolling or bool(wait), pool.rolling, waits_for=waits_for)
-        return self.ledger.report(key, standing, wakings)
+        entry = Entry(seen.wave, pool.rolling or bool(wait), pool.rolling, waits_for=waits_for)
+        return self.ledger.report(key, entry, times_woken)
 
     def start(self, pool, seen):
         for other in self.pools.values():
@@ -134,15 +134,15 @@ def woken():
 def ledger(woken):
     """The canary is done, one pool has the only slot, and two wait for it."""
     ledger = Ledger(1, lambda topic: woken.append(topic[1]))
-    ledger.report(CANARY, Standing(0), 0)
-    ledger.report(FIRST, Standing(100, unfinished=True, has_slot=True), 0)
+    ledger.report(CANARY, Entry(0), 0)
+    ledger.report(FIRST, Entry(100, unfinished=True, has_slot=True), 0)
     for key in (SECOND, THIRD):
-        ledger.report(key, Standing(100, unfinished=True, waits_for=WAITING_FOR_SLOT), 0)
+        ledger.report(key, Entry(100, unfinished=True, waits_for=WAITING_FOR_SLOT), 0)
     return ledger
 
 
 def test_a_freed_slot_wakes_one_pool(ledger, woken):
-    ledger.report(FIRST, Standing(100), 0)
+    ledger.report(FIRST, Entry(100), 0)
     assert woken == [SECOND]
 
 
@@ -153,7 +153,7 @@ def test_a_woken_canary_changes_no_waiting_pools_reason(ledger):
 
 def test_a_canary_that_is_yet_to_be_looked_at_is_not_overtaken(ledger, woken):
     ledger.wake(CANARY, 0)
-    ledger.report(FIRST, Standing(100), 0)
+    ledger.report(FIRST, Entry(100), 0)
     assert (ledger.turn(SECOND, 100), woken) == (Turn(earlier_wave_open=True), [])
-    ledger.report(CANARY, Standing(0), ledger.wakings(CANARY))
+    ledger.report(CANARY, Entry(0), ledger.times_woken(CANARY))
     assert (ledger.turn(SECOND, 100), woken) == (Turn(), [SECOND])

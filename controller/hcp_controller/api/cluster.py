@@ -5,7 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from hcp_controller.api.base import Metadata, Model, Named, Pausable
-from hcp_controller.api.names import control_plane_namespace
+from hcp_controller.api.names import HYPERSHIFT, control_plane_namespace
+
+DISABLE_PKI = HYPERSHIFT + "disable-pki-reconciliation"
 
 
 class Tag(Model):
@@ -128,6 +130,7 @@ class HostedClusterSpec(SharedSpec):
     additional_trust_bundle: Named = Named()
     image_content_sources: tuple[Any, ...] = ()
     capabilities: Capabilities = Capabilities()
+    auto_node: dict[str, Any] = {}  # Karpenter, whose nodes belong to no NodePool
 
     @property
     def proxy(self) -> Proxy:
@@ -168,3 +171,8 @@ class HostedCluster(Model):
     @property
     def control_plane_namespace(self) -> str:
         return control_plane_namespace(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def keeps_merged_copy(self) -> bool:
+        """Whether its control-plane operator copies the trust bundles into `machine-config-server`."""
+        return DISABLE_PKI not in self.metadata.annotations

@@ -45,6 +45,7 @@ class PoolPlatform(Model):
     agent: dict[str, Any] = {}
     aws: dict[str, Any] = {}
     azure: dict[str, Any] = {}
+    ibmcloud: dict[str, Any] = {}
 
 
 class NodePoolSpec(Pausable):
@@ -85,8 +86,9 @@ class NodePool(Model):
 
     @property
     def has_machines(self) -> bool:
-        """On platform None people bring their own hosts, and Cluster API plays no part."""
-        return self.spec.platform.type != "None"
+        """On platform None and with IBM Cloud's UPI people bring their own hosts, without Cluster API."""
+        platform = self.spec.platform
+        return platform.type != "None" and platform.ibmcloud.get("providerType") != "UPI"
 
     @property
     def os_stream(self) -> str:

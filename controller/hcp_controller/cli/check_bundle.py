@@ -14,7 +14,7 @@ from rich.text import Text
 from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
 from hcp_controller.kube.documents import DocumentError, load_objects
-from hcp_controller.trust.bundle import KEY, Bundle, BundleError, parse_bundle, read_config_map
+from hcp_controller.trust.bundle import KEY, Bundle, BundleError, Certificate, parse_bundle, read_config_map
 
 # Decided before parsing: a broken manifest must not pass as a PEM file with indented certificates.
 _MANIFEST = re.compile(
@@ -53,6 +53,16 @@ def run(args: argparse.Namespace) -> int:
                 console.print()
             _show(console, verdict, now)
     return 0 if all(isinstance(verdict.result, Bundle) for verdict in verdicts) else 1
+
+
+def certificates_in(path: str) -> list[Certificate]:
+    """Of every bundle in a PEM file or manifest, for the commands that take one. Raises UsageError."""
+    found: dict[str, Certificate] = {}
+    for verdict in _check(read_input(path), display_name(path)):
+        if isinstance(verdict.result, BundleError):
+            raise UsageError(str(verdict.result))
+        found |= {certificate.fingerprint: certificate for certificate in verdict.result.certificates}
+    return list(found.values())
 
 
 def _is_manifest(data: bytes) -> bool:

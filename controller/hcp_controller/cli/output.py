@@ -30,6 +30,10 @@ def table(*headings: str) -> Table:
     return result
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def run_against_cluster(work: Callable[[], Awaitable[int]]) -> int:
     logs.configure("error", "console")
     try:

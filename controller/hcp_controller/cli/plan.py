@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
-from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
+from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.documents import DocumentError, load_objects
 from hcp_controller.kube.objects import Obj
@@ -88,11 +88,7 @@ def _print(plan: Plan) -> None:
 
 def _verdict(plan: Plan) -> str:
     if plan.errors:
-        return f"The check failed with {_count(len(plan.errors), 'error')}."
-    pools = f"{_count(len(plan.rollouts), 'pool')} with {_count(plan.nodes, 'node')}"
-    held = f" {_count(len(plan.held), 'pool')} would be held." if plan.held else ""
+        return f"The check failed with {counted(len(plan.errors), 'error')}."
+    pools = f"{counted(len(plan.rollouts), 'pool')} with {counted(plan.nodes, 'node')}"
+    held = f" {counted(len(plan.held), 'pool')} would be held." if plan.held else ""
     return f"{pools if plan.rollouts else 'No pool'} would roll.{held}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

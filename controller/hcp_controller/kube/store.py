@@ -19,6 +19,9 @@ log = structlog.get_logger()
 T = TypeVar("T")
 Listener = Callable[[Obj | None, Obj | None], None]  # the old and the new object
 
+# In the metadata of a body, all that is kept of its managedFields: when its `data` was last written.
+DATA_WRITTEN = "dataWrittenAt"
+
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # a second copy of the object
 
 
@@ -92,10 +95,13 @@ class Store:
 
     def keep_body(self, obj: Obj) -> None:
         """Take in an object read from the server, which may be ahead of the watch."""
+        data_written = _last_write_of_data(obj)
         self.wrote(obj)
         key = key_of(obj)
         if (stored := self._objects.get(key)) and version_of(stored) == version_of(obj):
             self._bodies.setdefault(key, _sharing_values(_without_bookkeeping(obj)))
+        if data_written:
+            obj["metadata"][DATA_WRITTEN] = data_written
 
     def drop_body(self, key: Key) -> None:
         if self._bodies.pop(key, None):
@@ -230,6 +236,12 @@ def _sharing_values(body: Obj) -> Obj:
 @lru_cache(maxsize=128)  # not sys.intern, which in Python 3.12 never lets a string go
 def _shared(text: str) -> str:
     return text
+
+
+def _last_write_of_data(obj: Obj) -> str:
+    entries = obj["metadata"].get("managedFields") or ()
+    times = (entry.get("time") or "" for entry in entries if "f:data" in (entry.get("fieldsV1") or ()))
+    return max(times, default="")
 
 
 def _without_bookkeeping(obj: Obj) -> Obj:

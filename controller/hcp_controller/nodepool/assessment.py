@@ -3,7 +3,7 @@
 The reconciler, `plan` and `status` all come through here, so a preview cannot disagree with what happens.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -16,16 +16,23 @@ from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.assist import decide as assist
-from hcp_controller.nodepool.gather import gather, parse_cluster
+from hcp_controller.nodepool.capi.workload import has_nodes
+from hcp_controller.nodepool.gather import gather, parse_cluster, workload_of
+from hcp_controller.nodepool.inputs.bundles import bundle_fingerprints, gather_bundles
 from hcp_controller.nodepool.manage import decide as manage
 from hcp_controller.nodepool.manage.handover import labelling
+from hcp_controller.nodepool.pacing.ledger import Entry, Trouble
 from hcp_controller.nodepool.pacing.pace import Turn, Wait
-from hcp_controller.nodepool.pacing.policy import Policy, read_policy
-from hcp_controller.nodepool.rollout.progress import Decision, Progress
+from hcp_controller.nodepool.pacing.policy import OWN_INPUTS, Policy, read_policy
+from hcp_controller.nodepool.rollout.phase import entry_of, stored_entry
+from hcp_controller.nodepool.rollout.progress import Decision
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.stored.state import State, read_state
+from hcp_controller.nodepool.wanted import read_inputs
 from hcp_controller.release.catalog import Catalog
+
+_OBSERVING = Wait("Observing", "nothing is written")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,19 +80,51 @@ def assess(snapshot: Snapshot, mode: Mode, turn: Callable[[int], Turn], now: dat
     if mode is not Mode.MANAGE:
         return Assessment(snapshot, assist.decide(snapshot, now))
     decision = manage.decide(snapshot, now)
-    if decision.progress:  # so the finalizer, which says that there are labels to take off, comes first
+    if (
+        decision.progress and not snapshot.veto
+    ):  # so the finalizer, which says that there are labels to take off, comes first
         labels = labelling(snapshot.owned.secrets.values(), decision.steps, handed_over=snapshot.handed_over)
         decision = replace(decision, chores=(*labels, *decision.chores))
     return Assessment(snapshot, decision)
 
 
 def observe(snapshot: Snapshot, remembered: State | None, now: datetime) -> Assessment:
-    """What `assist` would see if it were never let through. An observer keeps its baseline in memory."""
-    snapshot = replace(snapshot, state=snapshot.state or remembered, turn=Turn(slot_free=False))
+    """What `assist` would see if it were never let through. An observer keeps its evidence in memory."""
+    watched = snapshot.state is None and remembered is not None
+    snapshot = replace(snapshot, state=snapshot.state or remembered, watched=watched, veto=_OBSERVING)
     decision = assist.decide(snapshot, now)
-    progress = decision.progress
-    if progress and progress.started and isinstance(snapshot.state, State):  # roll-now waits for nobody
-        progress = Progress(
-            snapshot.state, changed=progress.changed, wait=Wait("Observing", "nothing is written")
-        )
-    return Assessment(snapshot, Decision(progress, (), again=decision.again))
+    return Assessment(snapshot, Decision(decision.progress, (), again=decision.again))
+
+
+def ledger_entry(assessment: Assessment, now: datetime) -> Entry:
+    snapshot, progress = assessment.snapshot, assessment.decision.progress
+    if progress:
+        return entry_of(snapshot, progress, now)
+    # Its release is being read. That holds up later waves only if the pool has a change to make.
+    entry = stored_entry(snapshot.raw, snapshot.policy, snapshot.owned.workload)
+    changed = _differs(snapshot.state, read_inputs(snapshot).fingerprints)
+    return replace(entry, unfinished=entry.unfinished or changed)
+
+
+def unseen_entry(view: View, raw: Obj) -> Entry:
+    return stored_entry(raw, policy_of(view, raw), workload_of(view, raw))
+
+
+async def unreadable_entry(view: View, raw: Obj) -> Entry | None:
+    """Its machines go on being replaced, so it keeps any slot. None if its cluster is gone or going."""
+    raw_cluster = cluster_of(view, raw)
+    if raw_cluster is None or is_deleting(raw_cluster):
+        return None
+    entry, cluster = unseen_entry(view, raw), view.derive(HOSTED_CLUSTERS, raw_cluster, parse_cluster)
+    if isinstance(cluster, Unusable):
+        may_have_change = has_nodes(workload_of(view, raw))
+    else:
+        may_have_change = _differs(read_state(raw), bundle_fingerprints(await gather_bundles(view, cluster)))
+    return replace(entry, unfinished=entry.unfinished or may_have_change, trouble=Trouble.UNREADABLE)
+
+
+def _differs(state: State | Unusable | None, fingerprints: Mapping[str, str]) -> bool:
+    """Whether a shared input is not what the pool was last rolled to."""
+    recorded = state.target.inputs if isinstance(state, State) else {}
+    shared = (item for item in fingerprints.items() if item[0] not in OWN_INPUTS)
+    return any(recorded.get(input_, value) != value for input_, value in shared)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from hcp_controller.api.names import fnv
-from hcp_controller.kube.objects import secret_text
 from hcp_controller.nodepool.inputs.apiproxy import running_proxy
-from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD
+from hcp_controller.nodepool.rollout.guards import refused_guards
+from hcp_controller.nodepool.rollout.phase import position_of
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
@@ -45,22 +44,15 @@ def findings(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[
     if state is None:
         return
     behind = (input_ for input_ in progress.changed if progress.wait and input_ in BUNDLES)
-    yield from (Finding(STALE, (input_,)) for input_ in dict.fromkeys((*state.stale, *behind)))
+    yield from (Finding(STALE, (input_,)) for input_ in dict.fromkeys((*progress.doubts, *behind)))
     yield from (Finding(TOKEN_REFUSED, (guard,)) for guard in refused_guards(snapshot, state))
     if _has_overridden_image(snapshot, state):
         yield Finding(IMAGE_OVERRIDDEN)
-    if state.rollout and state.rollout.reasons:
+    position = position_of(snapshot, progress, now)
+    if position.rolling:
         yield Finding(ROLLING)
-    if snapshot.settings.pacing.is_stuck(state.rollout, now):
+    if position.stuck:
         yield Finding(STUCK)
-
-
-def refused_guards(snapshot: Snapshot, state: State) -> list[str]:
-    token, copies = snapshot.token(state.target.hash), snapshot.copies
-    expected = copies.guards(snapshot.bundles, snapshot.pull_secret)
-    if copies.bundle and not copies.bundle.guard and secret_text(token, BUNDLE_GUARD) != fnv(b""):
-        expected[BUNDLE_GUARD] = "an invalid copy matches nothing"
-    return [guard for guard, value in expected.items() if secret_text(token, guard) not in ("", value)]
 
 
 def _has_overridden_image(snapshot: Snapshot, state: State) -> bool:

@@ -1,11 +1,13 @@
 """Reads the stores into a snapshot. Each read also subscribes the pool to what was read."""
 
 import uuid
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
 from hcp_controller.api.base import explain
 from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.names import control_plane_namespace
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS, SERVICES
@@ -14,9 +16,8 @@ from hcp_controller.kube.objects import Obj, dig, key_of, labels_of, name_of, se
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
-from hcp_controller.nodepool.authority import is_handed_over
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
-from hcp_controller.nodepool.inputs.bundles import gather_bundles
+from hcp_controller.nodepool.inputs.bundles import Bundles, NamedBundle, gather_bundles, our_keys
 from hcp_controller.nodepool.inputs.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.inputs.machineconfig import (
     Config,
@@ -25,14 +26,14 @@ from hcp_controller.nodepool.inputs.machineconfig import (
     read_user_config_map,
 )
 from hcp_controller.nodepool.inputs.tuning import gather_tuning
-from hcp_controller.nodepool.pacing.policy import read_policy
+from hcp_controller.nodepool.pacing.policy import read_policy, with_misplaced
 from hcp_controller.nodepool.snapshot import (
     Owned,
     PoolSettings,
     Snapshot,
     UserConfig,
-    is_new_roll_now,
-    roll_now_value,
+    is_new_request,
+    request_value,
 )
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, marker_name
@@ -58,7 +59,7 @@ async def gather(
     fresh = (
         settings.scope.mode is not Mode.OBSERVE  # `plan` reads objects that are on no server yet
         and isinstance(state, State)
-        and is_new_roll_now(roll_now_value(pool, cluster), state.roll_now)
+        and is_new_request(request_value(pool, cluster), state.roll_now)
     )
     topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
     secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
@@ -72,6 +73,8 @@ async def gather(
     ignition_ca = await view.load(SECRETS, pool.control_plane_namespace, "ignition-server-ca-cert")
     owned = await gather_owned(view, pool)
     configs, user_configs = await _configs(view, pool, cluster, owned, fresh=fresh)
+    bundles = await gather_bundles(view, cluster, fresh=fresh)
+    policy = read_policy(pool.metadata.annotations, cluster.metadata.annotations)
     return Snapshot(
         settings=settings,
         raw=raw,
@@ -79,7 +82,7 @@ async def gather(
         state=state,
         cluster=cluster,
         topology=topology,
-        bundles=await gather_bundles(view, cluster, fresh=fresh),
+        bundles=bundles,
         pull_secret=pull_secret,
         configs=configs,
         user_configs=user_configs,
@@ -91,10 +94,31 @@ async def gather(
         copies=await gather_copies(view, cluster),
         owned=owned,
         spare_token=str(uuid.uuid4()),
-        policy=read_policy(pool.metadata.annotations, cluster.metadata.annotations),
-        handed_over=settings.scope.mode is Mode.MANAGE and is_handed_over(view, raw),
+        policy=with_misplaced(policy, _misplaced_keys(pool, cluster, bundles, user_configs)),
         marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker_name(pool.metadata.name)),
     )
+
+
+def _misplaced_keys(
+    pool: NodePool, cluster: HostedCluster, bundles: Bundles, configs: tuple[UserConfig, ...]
+) -> Iterator[tuple[str, str]]:
+    """The keys of labels and of ConfigMaps, where somebody may have put what was meant for an annotation."""
+    annotations = cluster.metadata.annotations | pool.metadata.annotations
+    for kind, metadata in (("NodePool", pool.metadata), ("HostedCluster", cluster.metadata)):
+        for key, value in metadata.labels.items():
+            if annotations.get(key) != value:  # a label beside its annotation is there to be selected by
+                yield key, f"as a label of the {kind}"
+    config_maps: tuple[NamedBundle | UserConfig, ...] = (*bundles.values(), *configs)
+    for config_map in config_maps:
+        yield from ((key, f"on ConfigMap {config_map.name}") for key in config_map.our_keys)
+
+
+def workload_of(view: View, pool: Obj) -> Obj | None:
+    """Also of a pool that cannot be read."""
+    namespace, name = key_of(pool)
+    plane = control_plane_namespace(namespace, str(dig(pool, "spec", "clusterName", default="")))
+    in_place = dig(pool, "spec", "management", "upgradeType") == "InPlace"
+    return view.get(sources.MACHINE_SETS if in_place else sources.MACHINE_DEPLOYMENTS, plane, name)
 
 
 async def gather_owned(view: View, pool: NodePool) -> Owned:
@@ -154,9 +178,8 @@ async def _configs(
             continue
         parsed.append(documents := view.derive(CONFIG_MAPS, found, read_user_config_map))
         if not isinstance(documents, Unusable):
-            users.append(
-                UserConfig(name, found["data"]["config"], tuple(config.kind for config in documents))
-            )
+            kinds = tuple(config.kind for config in documents)
+            users.append(UserConfig(name, found["data"]["config"], kinds, our_keys(found)))
     if len(holders := [user.name for user in users if "KubeletConfig" in user.kinds]) > 1:
         parsed.append(
             Unusable(f"a pool can have one KubeletConfig, but these each hold one: {', '.join(holders)}")

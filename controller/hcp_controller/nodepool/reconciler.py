@@ -1,5 +1,7 @@
-"""Settles what we may do for a NodePool, then gathers, decides and applies."""
+"""One pass over a NodePool: settle who runs it, then gather, decide and apply."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -9,29 +11,33 @@ from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import STANDING_BACK, Stock
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import Condition
-from hcp_controller.kube.errors import ApiError
+from hcp_controller.kube.errors import ApiError, Conflict, KubeError
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, Obj, annotations_of, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool import authority
 from hcp_controller.nodepool.assessment import (
     Assessment,
     assess,
     cluster_of,
+    ledger_entry,
     observe,
     parse_pool,
     policy_of,
     take_snapshot,
+    unreadable_entry,
+    unseen_entry,
 )
 from hcp_controller.nodepool.assist.following import has_moved
+from hcp_controller.nodepool.authority import Authority, authority_over, is_labelled, label_ignored
 from hcp_controller.nodepool.gather import gather_owned
-from hcp_controller.nodepool.manage import handover
 from hcp_controller.nodepool.manage.decide import status_step
 from hcp_controller.nodepool.manage.deletion import deletion_steps
-from hcp_controller.nodepool.pacing.ledger import Ledger, Standing, turn_topic
+from hcp_controller.nodepool.manage.handover import hand_back_steps
+from hcp_controller.nodepool.pacing.ledger import Ledger, Trouble, Visit, turn_topic
+from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.reporter import Reporter
-from hcp_controller.nodepool.rollout.phase import standing_of, stored_standing
+from hcp_controller.nodepool.rollout.gate import refusal
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -56,6 +62,7 @@ class NodePoolReconciler:
         self._reporter = Reporter(metrics)
         self._ledger = Ledger(settings.pacing.limit, cache.announce)
         self._observed: dict[Key, State] = {}
+        self._watched: set[Key] = set()  # the pools whose stored evidence is that of our last pass
 
     def queued(self, key: Key) -> None:
         raw = self._stores.get(NODE_POOLS, *key)
@@ -63,69 +70,59 @@ class NodePoolReconciler:
             return
         if key in self._ledger:
             self._ledger.wake(key, policy_of(self._stores, raw).wave)
-        elif self._mode_for(self._stores, raw) in (Mode.MANAGE, Mode.ASSIST):
-            self._ledger.enter(key, stored_standing(raw, policy_of(self._stores, raw)))
+        elif self._authority(self._stores, raw).acts:
+            self._ledger.enter(key, unseen_entry(self._stores, raw))
 
-    def _mode_for(self, view: View, raw: Obj) -> Mode | None:
-        """None for a pool of another shard."""
-        scope, cluster = self._settings.scope, cluster_of(view, raw)
-        # A deleted pool that has outlived its cluster is in no shard, so every shard cleans up after it.
-        if not scope.includes(cluster) and not (cluster is None and is_deleting(raw)):
-            return None
-        if scope.mode is Mode.MANAGE and self._stock.runs_node_pools(view):
-            return Mode.MANAGE if authority.is_handed_over(view, raw) else Mode.OBSERVE
-        if scope.mode is Mode.ASSIST and authority.was_handed_over(raw):
-            return None  # a controller in `manage` mode has it
-        return scope.mode
+    def _authority(self, view: View, raw: Obj) -> Authority:
+        return authority_over(view, raw, cluster_of(view, raw), self._settings.scope, self._stock)
 
     async def reconcile(self, this: Pass) -> datetime | None:
-        wakings = self._ledger.wakings(this.key)
+        with self._ledger.visit(this.key) as visit:
+            try:
+                return await self._reconcile(this, visit)
+            except Exception as error:
+                if not isinstance(error, Conflict):  # which is retried at once
+                    self._watched.discard(this.key)
+                raise
+
+    async def _reconcile(self, this: Pass, visit: Visit) -> datetime | None:
         raw = this.view.get(NODE_POOLS, *this.key)
-        mode = self._mode_for(this.view, raw) if raw else None
-        if raw is None or mode is None or is_deleting(raw):
-            self._leave(this)
-            if raw and (mode is Mode.MANAGE or (self._stands_back(mode) and authority.was_handed_over(raw))):
+        authority = self._authority(this.view, raw) if raw else Authority(None)
+        if raw is None or authority.mode is None or is_deleting(raw):
+            visit.report(None)
+            self._forget(this)
+            if raw and (authority.mode is Mode.MANAGE or authority.to_hand_back):
                 await self._delete(this, raw)
             return None
-        snapshot = await self._snapshot(this, raw, mode)
+        snapshot = await self._snapshot(this, raw, authority)
         if isinstance(snapshot, Unusable):
-            # Its machines go on being replaced while we cannot read it, so it keeps any slot.
-            unreadable = mode is not Mode.OBSERVE and not snapshot.reason.startswith("HostedCluster")
-            self._leave(
-                this, stored_standing(raw, policy_of(this.view, raw)) if unreadable else None, wakings
-            )
-            if mode is Mode.MANAGE:
+            visit.report(await unreadable_entry(this.view, raw) if authority.acts else None)
+            self._forget(this)
+            if authority.mode is Mode.MANAGE:
                 condition = Condition("RolloutPending", True, snapshot.reason, snapshot.message)
                 await this.applier.apply([status_step(raw, [condition], this.now)])
             return None
-        if mode is Mode.OBSERVE:
-            return await self._observe(this, snapshot)
+        if not authority.acts:
+            visit.report(None)
+            return await self._observe(this, snapshot, authority)
         self._observed.pop(this.key, None)
         this.view.follow(turn_topic(this.key))
-        # No await from here to the report: see Ledger.
-        assessment = assess(snapshot, mode, partial(self._ledger.turn, this.key), this.now)
-        if progress := assessment.decision.progress:
-            self._ledger.report(this.key, standing_of(assessment.snapshot, progress, this.now), wakings)
-            this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
-            self._reporter.lasting(this, assessment.snapshot, progress)
-        await self._apply(this, assessment)
-        return assessment.decision.again
+        return await self._act(this, visit, snapshot, authority)
 
-    async def _snapshot(self, this: Pass, raw: Obj, mode: Mode) -> Snapshot | Unusable:
+    async def _snapshot(self, this: Pass, raw: Obj, authority: Authority) -> Snapshot | Unusable:
         snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
-        if mode is Mode.ASSIST and isinstance(snapshot, Snapshot) and has_moved(snapshot):
+        if authority.mode is Mode.ASSIST and isinstance(snapshot, Snapshot) and has_moved(snapshot):
             # Stock may have rolled for a bundle's new name, which comes on another watch and can be late.
             await self._cache.refresh(HOSTED_CLUSTERS, snapshot.cluster.metadata.key)
-            return await take_snapshot(this.view, raw, self._settings, self._catalog)
-        return snapshot
+            snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+        if isinstance(snapshot, Unusable):
+            return snapshot
+        return replace(snapshot, handed_over=authority.handed_over, watched=this.key in self._watched)
 
-    def _stands_back(self, mode: Mode | None) -> bool:
-        return mode is Mode.OBSERVE and self._settings.scope.mode is Mode.MANAGE
-
-    def _leave(self, this: Pass, standing: Standing | None = None, wakings: int = 0) -> None:
-        self._ledger.report(this.key, standing, wakings)
+    def _forget(self, this: Pass) -> None:
         self._reporter.forget(this.key)
         self._observed.pop(this.key, None)
+        self._watched.discard(this.key)
         this.publish(())
 
     @staticmethod
@@ -133,48 +130,85 @@ class NodePoolReconciler:
         if not isinstance(pool := parse_pool(raw), Unusable):
             await this.applier.apply(deletion_steps(raw, pool, await gather_owned(this.view, pool)))
 
-    async def _observe(self, this: Pass, snapshot: Snapshot) -> datetime | None:
-        self._ledger.report(this.key, None, 0)
+    async def _observe(self, this: Pass, snapshot: Snapshot, authority: Authority) -> datetime | None:
+        self._watched.discard(this.key)
         assessment = observe(snapshot, self._observed.get(this.key), this.now)
         samples = []
         if progress := assessment.decision.progress:
             samples = self._reporter.samples(this, assessment.snapshot, progress, acting=False)
             if progress.state:
                 self._observed[this.key] = progress.state
-        standing_back = self._stands_back(Mode.OBSERVE)
-        this.publish(
-            [*samples, *([STANDING_BACK.sample(1, NODE_POOL.name, *this.key)] if standing_back else [])]
-        )
-        if standing_back and authority.is_labelled(snapshot.raw):
-            this.record(authority.label_ignored(snapshot.raw))
-        if standing_back and authority.was_handed_over(snapshot.raw):
-            await this.applier.apply(handover.hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
+        if authority.standing_back:
+            samples.append(STANDING_BACK.sample(1, NODE_POOL.name, *this.key))
+        this.publish(samples)
+        if authority.standing_back and is_labelled(snapshot.raw):
+            this.record(label_ignored(snapshot.raw))
+        if authority.to_hand_back:
+            await this.applier.apply(hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
         return assessment.decision.again
 
-    def _give_back_slot(self, this: Pass, assessment: Assessment) -> None:
-        """A start that the server refuses replaces no machine, and must not hold up other clusters."""
-        snapshot, progress = assessment.snapshot, assessment.decision.progress
-        had_slot = stored_standing(snapshot.raw, snapshot.policy).has_slot
-        if progress and progress.started and not (had_slot or self._stored_a_state(this, snapshot)):
-            self._ledger.give_back(this.key)
+    async def _act(
+        self, this: Pass, visit: Visit, snapshot: Snapshot, authority: Authority
+    ) -> datetime | None:
+        assessment = self._decide(this, visit, snapshot, authority)
+        decision = assessment.decision
+        try:
+            await self._apply_steps(this, assessment)
+        except ApiError as error:
+            if _is_refusal(error):
+                self._tell_of(this, snapshot, error)
+                await self._give_way(this, visit, authority, refusal(str(error)))
+            raise
+        if decision.progress:
+            self._watched.add(this.key)
+        else:
+            self._watched.discard(this.key)
+        try:
+            await this.applier.apply_each(decision.chores)
+        except ApiError as error:
+            if _is_refusal(error):
+                self._tell_of(this, snapshot, error)
+            raise
+        return decision.again
 
-    @staticmethod
-    def _stored_a_state(this: Pass, snapshot: Snapshot) -> bool:
-        written = this.applier.written(NODE_POOL, this.key) or snapshot.raw
-        return annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(STATE)
+    def _decide(self, this: Pass, visit: Visit, snapshot: Snapshot, authority: Authority) -> Assessment:
+        """No await from asking for the turn to reporting: see Ledger."""
+        mode = authority.mode or Mode.OBSERVE
+        assessment = assess(snapshot, mode, partial(self._ledger.turn, this.key), this.now)
+        entry, progress = ledger_entry(assessment, this.now), assessment.decision.progress
+        if progress and progress.baseline and progress.state not in (None, snapshot.state):
+            entry = replace(entry, unfinished=True)  # storing it wakes the pool, which may then have a change
+        visit.report(replace(entry, trouble=Trouble.BLOCKED) if snapshot.veto else entry)
+        if progress:
+            this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
+            self._reporter.lasting(this, assessment.snapshot, progress)
+        return assessment
 
-    async def _apply(self, this: Pass, assessment: Assessment) -> None:
+    async def _apply_steps(self, this: Pass, assessment: Assessment) -> None:
         snapshot, decision = assessment.snapshot, assessment.decision
         try:
             await this.applier.apply(decision.steps)
-            await this.applier.apply_each(decision.chores)
-        except ApiError as error:
-            if not error.transient:
-                self._give_back_slot(this, assessment)
-                this.record(
-                    Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence="")
-                )
-            raise
         finally:
-            if decision.progress and self._stored_a_state(this, snapshot):
+            written = this.applier.written(NODE_POOL, this.key) or snapshot.raw
+            if decision.progress and annotations_of(written).get(STATE) != annotations_of(snapshot.raw).get(
+                STATE
+            ):
                 self._reporter.stored(this, snapshot, decision.progress)
+
+    async def _give_way(self, this: Pass, visit: Visit, authority: Authority, veto: Wait) -> None:
+        """Decide again without what was refused: the pool gives up its slot, says why, and still scales."""
+        raw = this.view.get(NODE_POOLS, *this.key)
+        snapshot = await self._snapshot(this, raw, authority) if raw else None
+        if isinstance(snapshot, Snapshot):
+            decision = self._decide(this, visit, replace(snapshot, veto=veto), authority).decision
+            with suppress(KubeError):  # the first refusal is the one to report
+                await this.applier.apply_each(decision.steps)
+
+    @staticmethod
+    def _tell_of(this: Pass, snapshot: Snapshot, error: ApiError) -> None:
+        this.record(Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence=""))
+
+
+def _is_refusal(error: ApiError) -> bool:
+    """Whether the write certainly did not happen, and will not until somebody acts."""
+    return not error.transient or (error.status == 500 and "webhook" in str(error))

@@ -12,11 +12,12 @@ from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool import findings as found
 from hcp_controller.nodepool.assist.advance import delisted
 from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
+from hcp_controller.nodepool.rollout.gate import TOO_MANY_CONFIGS
+from hcp_controller.nodepool.rollout.phase import Phase, Transition, position_of, stored_phase, transition_of
 from hcp_controller.nodepool.rollout.progress import Progress
-from hcp_controller.nodepool.rollout.rotation import difference, risks
-from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.rollout.rotation import difference, explain_doubts, risks
+from hcp_controller.nodepool.snapshot import Snapshot, is_new_request
 from hcp_controller.nodepool.stored.fingerprint import Input
-from hcp_controller.nodepool.stored.names import ROLL_NOW
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import describe
 from hcp_controller.telemetry.gauges import Sample
@@ -59,7 +60,7 @@ class Reporter:
         return [finding.gauge.sample(1, *this.key, *finding.detail) for finding in present]
 
     def lasting(self, this: Pass, snapshot: Snapshot, progress: Progress) -> None:
-        for reason, message in _troubles(snapshot, progress.state, this.now):
+        for reason, message in _troubles(snapshot, progress, this.now):
             this.record(Event(NODE_POOL, snapshot.raw, reason, message, warning=True, occurrence=""))
 
     def stored(self, this: Pass, snapshot: Snapshot, progress: Progress) -> None:
@@ -68,51 +69,55 @@ class Reporter:
         if state is None:
             return
         if progress.baseline or not isinstance(before, State):
-            log.info("baseline recorded", revision=state.target.hash, stale=list(state.stale))
+            log.info("baseline recorded", revision=state.target.hash, stale=list(progress.doubts))
+            if progress.started:
+                self._started(this, snapshot, progress, state, state)
             return
         certificates = state.pending.certificates if state.pending else state.target.certificates
         cluster = {"metadata": snapshot.cluster.metadata.model_dump(include={"namespace", "name", "uid"})}
-        for reason, message in risks(before, certificates):
+        for reason, message in risks(before, certificates, progress.knowledge):
             this.record(Event(HOSTED_CLUSTER, cluster, reason, message, warning=True, occurrence=""))
-        if progress.started:
-            log.info("rollout started", reasons=list(progress.changed), revision=state.target.hash)
-            for reason in progress.changed:
-                self._metrics.rollout(reason)
-            cause = f"Rolling for a change of {describe(snapshot, progress.changed)}"
-            message = "; ".join(filter(None, (cause, difference(before.target.certificates, certificates))))
-            this.record(Event(NODE_POOL, snapshot.raw, "RolloutStarted", message))
-        elif (
-            before.rollout
-            and before.rollout.reasons
-            and not state.rollout
-            and before.target.inputs == state.target.inputs
-        ):
+        for hash_ in progress.renewed:
+            log.info("gave a token a new value, so that its payload is built anew", revision=hash_)
+        if is_new_request(state.acknowledged, before.acknowledged):
+            message = f"Somebody vouches that every node has what revision {state.target.hash} is to carry"
+            this.record(Event(NODE_POOL, snapshot.raw, "Acknowledged", message))
+        transition = transition_of(before, progress)
+        if transition:
+            log.debug("phase changed", transition=transition.value, phase=stored_phase(state).value)
+        if transition is Transition.START:
+            self._started(this, snapshot, progress, before, state)
+        elif transition is Transition.FINISH and stored_phase(before) is Phase.ROLLING:
             log.info("rollout finished", revision=state.target.hash)
-            this.record(
-                Event(
-                    NODE_POOL,
-                    snapshot.raw,
-                    "RolloutFinished",
-                    f"Every node runs revision {state.target.hash}",
-                )
-            )
+            message = f"Every node runs revision {state.target.hash}"
+            this.record(Event(NODE_POOL, snapshot.raw, "RolloutFinished", message))
+
+    def _started(
+        self, this: Pass, snapshot: Snapshot, progress: Progress, before: State, state: State
+    ) -> None:
+        log.info("rollout started", reasons=list(progress.changed), revision=state.target.hash)
+        for reason in progress.changed:
+            self._metrics.rollout(reason)
+        cause = f"Rolling for a change of {describe(snapshot, progress.changed)}"
+        certificates = difference(before.target.certificates, state.target.certificates)
+        this.record(
+            Event(NODE_POOL, snapshot.raw, "RolloutStarted", "; ".join(filter(None, (cause, certificates))))
+        )
 
 
-def _troubles(snapshot: Snapshot, state: State | None, now: datetime) -> Iterator[tuple[str, str]]:
+def _troubles(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[tuple[str, str]]:
+    state = progress.state
     if snapshot.policy.mistake:
         yield INVALID_ANNOTATION, f"Rollouts for shared inputs are held: {snapshot.policy.mistake}"
     if state is None:
         return
-    if state.rollout and snapshot.settings.pacing.is_stuck(state.rollout, now):
-        yield (
-            "RolloutStuck",
-            f"The rollout that began at {format_time(state.rollout.since)} is stuck past its deadline",
-        )
-    if wait := delisted(snapshot, state):
+    if state.rollout and position_of(snapshot, progress, now).stuck:
+        began = format_time(state.rollout.since)
+        yield "RolloutStuck", f"The rollout that began at {began} is stuck past its deadline"
+    # A rollout that starts in this pass lists the marker in it.
+    if not progress.started and (wait := delisted(snapshot, state)):
         yield wait.reason, wait.message
-    if state.assist and state.stale:  # `manage` has a condition for this
-        cause = f"{describe(snapshot, state.stale)} may have changed unseen by this controller"
-        yield (
-            "PossiblyStale",
-            f"{cause}, so the nodes are possibly stale; to roll them, give {ROLL_NOW} a new value",
-        )
+    if progress.wait and progress.wait.reason == TOO_MANY_CONFIGS:
+        yield progress.wait.reason, progress.wait.message
+    if state.assist and progress.doubts and not state.rollout:  # `manage` has a condition for this
+        yield "PossiblyStale", explain_doubts(snapshot, progress.doubts)

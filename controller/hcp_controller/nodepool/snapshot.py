@@ -13,7 +13,7 @@ from hcp_controller.nodepool.inputs.bundles import Bundles
 from hcp_controller.nodepool.inputs.copies import Copies, PullSecret
 from hcp_controller.nodepool.inputs.machineconfig import Config
 from hcp_controller.nodepool.inputs.tuning import Tuning
-from hcp_controller.nodepool.pacing.pace import Pacing, Turn
+from hcp_controller.nodepool.pacing.pace import Pacing, Turn, Wait
 from hcp_controller.nodepool.pacing.policy import Policy
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.names import ROLL_NOW, token_name, user_data_name
@@ -39,6 +39,7 @@ class UserConfig:
     name: str
     text: str
     kinds: tuple[str, ...]
+    our_keys: tuple[str, ...] = ()  # of its labels and annotations
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,15 @@ class Snapshot:
     turn: Turn = field(default_factory=Turn)
     handed_over: bool = False  # to `manage`, by its label
     marker: Obj | None = None
+    watched: bool = False  # this process has followed the pool since its last pass, so it missed no edit
+    veto: Wait | None = None  # what a rollout waits for if nothing else keeps it from starting
+
+    @property
+    def tokens(self) -> dict[str, Obj]:
+        """By hash."""
+        prefix = token_name(self.pool.metadata.name, "")
+        found = self.owned.secrets.items()
+        return {name.removeprefix(prefix): secret for name, secret in found if name.startswith(prefix)}
 
     def token(self, hash_: str) -> Obj | None:
         return self.owned.secrets.get(token_name(self.pool.metadata.name, hash_))
@@ -87,13 +97,13 @@ class Snapshot:
         return self.owned.secrets.get(user_data_name(self.pool.metadata.name, hash_))
 
 
-def roll_now_value(pool: NodePool, cluster: HostedCluster) -> str:
-    """Both annotations in one, so that a new value on either counts."""
-    values = [metadata.annotations.get(ROLL_NOW, "") for metadata in (pool.metadata, cluster.metadata)]
+def request_value(pool: NodePool, cluster: HostedCluster, annotation: str = ROLL_NOW) -> str:
+    """For an annotation that acts once: the pool's and the cluster's in one, so that either counts."""
+    values = [metadata.annotations.get(annotation, "") for metadata in (pool.metadata, cluster.metadata)]
     return "\n".join(values) if any(values) else ""
 
 
-def is_new_roll_now(value: str, seen: str) -> bool:
+def is_new_request(value: str, seen: str) -> bool:
     """Removing one of the annotations is no request."""
     return any(
         new and new != old for new, old in zip(value.split("\n"), (seen or "\n").split("\n"), strict=False)

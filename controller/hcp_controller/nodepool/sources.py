@@ -11,9 +11,13 @@ def _machine_summary(machine: Obj) -> Obj:
     conditions = dig(machine, "status", "conditions", default=[])
     return {
         "metadata": machine["metadata"],
-        "spec": {"infrastructureRef": dig(machine, "spec", "infrastructureRef", default={})},
+        "spec": {
+            "infrastructureRef": dig(machine, "spec", "infrastructureRef", default={}),
+            "bootstrap": {"dataSecretName": dig(machine, "spec", "bootstrap", "dataSecretName")},
+        },
         "status": {
-            "conditions": [item for item in conditions if item.get("type") in ("Ready", "NodeHealthy")]
+            "conditions": [item for item in conditions if item.get("type") in ("Ready", "NodeHealthy")],
+            "nodeRef": {} if dig(machine, "status", "nodeRef") else None,
         },
     }
 

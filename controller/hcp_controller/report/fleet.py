@@ -1,10 +1,8 @@
 """What each cluster and pool is waiting for."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Literal, get_args
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.sources import HOSTED_CLUSTERS
@@ -17,31 +15,24 @@ from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
-from hcp_controller.nodepool.assessment import assess
-from hcp_controller.nodepool.findings import refused_guards
+from hcp_controller.nodepool.assessment import unreadable_entry
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs.bundles import gather_bundles
 from hcp_controller.nodepool.pacing.ledger import Ledger
-from hcp_controller.nodepool.pacing.pace import Turn
-from hcp_controller.nodepool.rollout.phase import standing_of
-from hcp_controller.nodepool.rollout.progress import Progress
-from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.rollout.phase import Phase, entry_of, position_of
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.state import State
-from hcp_controller.nodepool.wanted import describe
 from hcp_controller.report.base import Report
 from hcp_controller.report.errors import CommandError
-from hcp_controller.report.rotation import BundleStatus, bundle_statuses, is_replacing_nodes
+from hcp_controller.report.pools import PoolView, as_it_stands, cluster_key, deleted_pools, look_at
+from hcp_controller.report.rotation import BundleStatus, bundle_statuses
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import Bundle
 
 SOURCES = (*sources.SOURCES, CONTROL_PLANES, COMPONENTS)
 
-Phase = Literal["Stuck", "Blocked", "Rolling", "Waiting", "Provisioning", "PossiblyStale", "Settled"]
-_MOST_URGENT_FIRST = get_args(Phase)
-# In `manage` a pool's conditions tell of inputs that the controller could not use.
-_BLOCKERS = ("ValidMachineConfig", "ValidReleaseImage", "ValidPlatformConfig", "UpdateManagementEnabled")
+_MOST_URGENT_FIRST = list(Phase)
+_REGISTRY_PATIENCE = 5.0  # a release says little about what a pool is waiting for
 
 
 class PoolStatus(Report):
@@ -77,83 +68,49 @@ async def fleet_status(survey: Survey, only: Key | None, now: datetime) -> Fleet
     raws = [
         raw for raw in survey.all(NODE_POOLS) if key_of(raw) in ours or key_of(raw).namespace in namespaces
     ]
-    snapshots = dict(zip(map(key_of, raws), await survey.snapshots(raws), strict=True))
-    pools: dict[Key, dict[Key, Snapshot | Unusable]] = defaultdict(dict)
-    for key, raw in zip(snapshots, raws, strict=True):
-        pools[Key(key.namespace, dig(raw, "spec", "clusterName"))][key] = snapshots[key]
-    ledger = _ledger(survey, [snapshots[key] for key in ours], now)
+    await survey.snapshots([raw for raw in raws if cluster_key(raw) in shown], _REGISTRY_PATIENCE)
+    pools = await look_at(survey, [*raws, *deleted_pools(survey)], now)
+    ledger = await _ledger(survey, [pool for pool in pools if pool.key in ours], now)
+    by_cluster: dict[Key, list[PoolView]] = defaultdict(list)
+    for pool in pools:
+        by_cluster[pool.cluster].append(pool)
     clusters = []
     for key, raw in shown.items():
-        statuses = [_pool_status(survey, ledger, *pool, now) for pool in pools[key].items()]
+        statuses = [_pool_status(survey, ledger, pool, now) for pool in by_cluster[key] if pool.key in ours]
         waiting = await _cluster_wait(survey.view, raw) or _pools_wait(statuses)
         clusters.append(
             ClusterStatus(namespace=key.namespace, name=key.name, waiting_for=waiting, pools=statuses)
         )
     return FleetStatus(
-        clusters=clusters, bundles=await bundle_statuses(survey.view, everyone, pools, set(shown))
+        clusters=clusters, bundles=await bundle_statuses(survey.view, everyone, by_cluster, set(shown))
     )
 
 
-def _progress(survey: Survey, snapshot: Snapshot, turn: Callable[[int], Turn], now: datetime) -> Progress:
-    return assess(snapshot, survey.mode_of(snapshot), turn, now).decision.progress or Progress(None)
-
-
-def _ledger(survey: Survey, snapshots: list[Snapshot | Unusable], now: datetime) -> Ledger:
+async def _ledger(survey: Survey, pools: list[PoolView], now: datetime) -> Ledger:
     """Which waves are open and which slots are taken, with no further pool let through."""
     ledger = Ledger(survey.options.max_concurrent_rollouts, lambda topic: None)
-    for snapshot in snapshots:
-        if isinstance(snapshot, Snapshot):
-            progress = _progress(survey, snapshot, lambda wave: Turn(slot_free=False), now)
-            ledger.report(snapshot.pool.metadata.key, standing_of(snapshot, progress, now), 0)
+    for pool in pools:
+        if isinstance(pool.snapshot, Unusable):
+            ledger.report(pool.key, await unreadable_entry(survey.view, pool.raw), 0)
+        else:
+            ledger.report(pool.key, entry_of(pool.snapshot, pool.progress, now), 0)
     return ledger
 
 
-def _pool_status(
-    survey: Survey, ledger: Ledger, key: Key, snapshot: Snapshot | Unusable, now: datetime
-) -> PoolStatus:
+def _pool_status(survey: Survey, ledger: Ledger, pool: PoolView, now: datetime) -> PoolStatus:
+    snapshot, progress, name = pool.snapshot, pool.progress, pool.key.name
     if isinstance(snapshot, Unusable):
-        return PoolStatus(name=key.name, phase="Blocked", waiting_for=snapshot.message)
+        return PoolStatus(name=name, phase=Phase.BLOCKED, waiting_for=snapshot.message)
     if isinstance(snapshot.state, Unusable):
-        return PoolStatus(name=key.name, phase="Blocked", waiting_for=snapshot.state.message)
-    phase, waiting = _phase(snapshot, _progress(survey, snapshot, partial(ledger.turn, key), now), now)
-    return PoolStatus(name=key.name, phase=phase, wave=snapshot.policy.wave, waiting_for=waiting)
-
-
-def _phase(snapshot: Snapshot, progress: Progress, now: datetime) -> tuple[Phase, str]:
-    # A rollout that we would start has not begun until the controller has stored it.
-    state = snapshot.state if progress.started and isinstance(snapshot.state, State) else progress.state
-    rollout = state and state.rollout
-    if rollout and snapshot.settings.pacing.is_stuck(rollout, now):
-        return "Stuck", f"its nodes, past the deadline, to take up {rollout.summary}"
-    for type_ in _BLOCKERS:
-        if (condition := find_condition(snapshot.raw, type_)) and condition["status"] == "False":
-            return "Blocked", condition.get("message") or type_
-    if rollout and rollout.reasons:
-        return "Rolling", f"its nodes to take up {rollout.summary}"
+        return PoolStatus(name=name, phase=Phase.BLOCKED, waiting_for=snapshot.state.message)
     if progress.changed:
+        progress = as_it_stands(survey, snapshot, partial(ledger.turn, pool.key), now)
+    position = position_of(snapshot, progress, now)
+    waiting_for = position.waiting_for
+    if position.phase is Phase.WAITING and progress.state and not progress.state.assist:
         # The controller knows its own flags, so its word goes first.
-        said = (
-            dig(find_condition(snapshot.raw, "RolloutPending"), "message")
-            if state and not state.assist
-            else None
-        )
-        wait = progress.wait.message if progress.wait else "waiting for its turn, or for a controller to run"
-        return "Waiting", said or f"a change of {describe(snapshot, progress.changed)} is pending: {wait}"
-    if state and state.target.hash and is_replacing_nodes(snapshot, state):
-        return "Rolling", "its nodes to be replaced"
-    if state is None or rollout or not state.target.hash:
-        return "Provisioning", progress.wait.message if progress.wait else "its nodes to come up"
-    if refused := refused_guards(snapshot, state):
-        return (
-            "Blocked",
-            f"new nodes cannot boot: the token's {refused[0]} does not match the control plane's copy",
-        )
-    if state.stale:
-        return (
-            "PossiblyStale",
-            f"somebody to decide on roll-now: {describe(snapshot, state.stale)} was edited earlier",
-        )
-    return "Settled", ""
+        waiting_for = dig(find_condition(snapshot.raw, "RolloutPending"), "message") or waiting_for
+    return PoolStatus(name=name, phase=position.phase, wave=snapshot.policy.wave, waiting_for=waiting_for)
 
 
 def _pools_wait(pools: list[PoolStatus]) -> str:

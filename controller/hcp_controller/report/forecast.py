@@ -39,8 +39,11 @@ class Forecast:
 
 def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Forecast | None:
     """None for a pool with no revision to roll from."""
-    first = _decide(before, mode, now)
+    unmoved = replace(before, veto=Wait("Preview", "nothing is written"))
+    first = assess(unmoved, mode, lambda wave: Turn(), now).decision.progress or Progress(None)
     state = first.state if first.baseline else before.state
+    if isinstance(state, State) and first.state:  # only the real copies can give the evidence
+        state = replace(state, evidence=first.state.evidence)
     if not isinstance(state, State) or not has_revision(before):
         return None
     new = _decide(replace(after, state=state), mode, now)
@@ -65,7 +68,9 @@ def _decide(snapshot: Snapshot, mode: Mode, now: datetime) -> Progress:
     """As it will be once the control plane's copies have caught up."""
     # With an earlier wave open, a paced rollout waits and any other starts, which tells the two apart.
     turn = Turn(earlier_wave_open=True)
-    decision = assess(replace(snapshot, copies=Copies()), mode, lambda wave: turn, now).decision
+    decision = assess(
+        replace(snapshot, copies=Copies(are_foreseen=True)), mode, lambda wave: turn, now
+    ).decision
     return decision.progress or Progress(None)
 
 

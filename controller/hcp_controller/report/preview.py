@@ -13,8 +13,10 @@ from hcp_controller.nodepool.assist.marker import is_listed, marker_step
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs.bundles import NamedBundle, bundle_certificates, gather_bundles, summarise
 from hcp_controller.nodepool.manage.ignored import ignored_fields
+from hcp_controller.nodepool.pacing.ledger import Trouble
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
-from hcp_controller.nodepool.rollout.phase import standing_of
+from hcp_controller.nodepool.rollout.gate import TOO_MANY_CONFIGS
+from hcp_controller.nodepool.rollout.phase import entry_of
 from hcp_controller.nodepool.rollout.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
@@ -185,7 +187,9 @@ def _warnings(old: Snapshot, new: Snapshot, found: Forecast | None, indirect: li
     if isinstance(old.state, Unusable):
         yield old.state.message
     if found and found.reasons:
-        yield from (message for _, message in risks(found.state, _certificates(found)))
+        yield from (
+            message for _, message in risks(found.state, _certificates(found), found.progress.knowledge)
+        )
         if old.state is None and found.progress.changed:
             yield (
                 "no controller has recorded a baseline yet; start one before you apply this "
@@ -209,8 +213,10 @@ def _affected(without: list[Forecast], with_edit: list[Forecast], now: datetime)
 
 def _behind_obstacles(forecasts: list[Forecast], now: datetime) -> Iterator[Forecast]:
     """A wave does not start while an earlier one has a pool that is held or stuck."""
-    standings = [(each, standing_of(each.snapshot, each.progress, now)) for each in forecasts]
-    obstacles = [each for each, it in standings if it.unfinished and (it.stuck or each.is_held)]
+    entries = [(each, entry_of(each.snapshot, each.progress, now)) for each in forecasts]
+    obstacles = [
+        each for each, it in entries if it.unfinished and (it.trouble is Trouble.STUCK or each.is_held)
+    ]
     first = min(obstacles, key=lambda each: each.snapshot.policy.wave, default=None)
     for each in forecasts:
         if (
@@ -219,11 +225,17 @@ def _behind_obstacles(forecasts: list[Forecast], now: datetime) -> Iterator[Fore
             and not each.is_held
             and each.snapshot.policy.wave > first.snapshot.policy.wave
         ):
-            state = "held" if first.is_held else "stuck"
+            state = _obstacle(first)
             message = f"{first.snapshot.pool.metadata.key} of an earlier wave is {state}"
             yield replace(each, wait=Wait("EarlierWaveStopped", message))
         else:
             yield each
+
+
+def _obstacle(found: Forecast) -> str:
+    if found.wait and found.wait.reason == TOO_MANY_CONFIGS:
+        return Trouble.BLOCKED
+    return "held" if found.is_held else Trouble.STUCK
 
 
 def _order(found: Forecast) -> tuple[int, Key]:

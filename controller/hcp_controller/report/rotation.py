@@ -1,26 +1,30 @@
 """How far each bundle has come, and whether its old CA may go. Any doubt counts against that."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from pydantic import Field
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.kube.objects import Key, Obj, key_of
 from hcp_controller.kube.view import View
+from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs.bundles import NamedBundle, gather_bundles
+from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.stored import names
-from hcp_controller.nodepool.stored.fingerprint import Input, Unusable
-from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.stored.deliveries import as_set
+from hcp_controller.nodepool.stored.fingerprint import Input
+from hcp_controller.report import verdicts
 from hcp_controller.report.base import Report
 from hcp_controller.report.forecast import has_revision
+from hcp_controller.report.pools import PoolView
 from hcp_controller.trust.bundle import Bundle
 
 UNKNOWN = "unknown"
 ONE_CERTIFICATE = "the bundle holds only one certificate"
-
-_OnNodes = tuple[str, str]  # the oldest version that a pool's nodes may have, and any doubt about it
+NOTHING_ADDED = "no certificate was seen added to the bundle"
 
 
 class BundleVersion(Report):
@@ -37,73 +41,103 @@ class BundleStatus(Report):
     versions: list[BundleVersion]
     old_ca_may_go: bool = Field(serialization_alias="oldCAMayGo")
     why_not: str
+    added: list[str] = []  # the short fingerprints of the certificates that were seen added
+
+
+@dataclass(frozen=True, slots=True)
+class _OnNodes:
+    version: str  # the oldest that a pool's nodes may have
+    doubt: str = ""
+
+
+@dataclass(slots=True)
+class _Tally:
+    """Over every cluster that names one ConfigMap."""
+
+    named: NamedBundle
+    pools: dict[Key, _OnNodes] = field(default_factory=dict)
+    cluster_doubts: list[str] = field(default_factory=list)
+    added: set[str] = field(default_factory=set)
+
+    def count(self, pool: PoolView, input_: Input) -> None:
+        # One ConfigMap can be both of a cluster's bundles. The pool counts once, at its worst.
+        counted = self.pools.get(pool.key)
+        if not (counted and counted.doubt) and (found := _on_nodes(pool, input_, self.named)):
+            self.pools[pool.key] = found
+        copied = pool.knowledge.evidence.copied.get(input_) if pool.knowledge else None
+        if copied and copied.fingerprint == self.named.fingerprint:
+            self.added |= as_set(copied.added)
 
 
 async def bundle_statuses(
-    view: View, clusters: list[Obj], pools: dict[Key, dict[Key, Snapshot | Unusable]], shown: set[Key]
+    view: View, clusters: list[Obj], pools: Mapping[Key, list[PoolView]], shown: set[Key]
 ) -> list[BundleStatus]:
     """The bundles of the clusters `shown`, each judged by every cluster that names it."""
-    named, wanted, unreadable = {}, set(), {}
-    on_nodes: dict[Key, dict[Key, _OnNodes]] = defaultdict(dict)
+    tallies: dict[Key, _Tally] = {}
+    wanted, unreadable = set(), {}
     for raw in clusters:
         key, cluster = key_of(raw), parse_cluster(raw)
         if not isinstance(cluster, HostedCluster):
             unreadable[key.namespace] = cluster.message  # it may name any bundle there
             continue
-        for input_, bundle in (await gather_bundles(view, cluster)).items():
-            place = Key(key.namespace, bundle.name)
-            named[place] = bundle
+        for input_, named in (await gather_bundles(view, cluster)).items():
+            place = Key(key.namespace, named.name)
+            tally = tallies.setdefault(place, _Tally(named))
             if key in shown:
                 wanted.add(place)
-            for pool, snapshot in pools.get(key, {}).items():
-                # One ConfigMap can be both of a cluster's bundles. The pool counts once, at its worst.
-                if not on_nodes[place].get(pool, ("", ""))[1] and (
-                    found := _on_nodes(snapshot, input_, bundle)
-                ):
-                    on_nodes[place][pool] = found
-    return [_status(key, named[key], on_nodes[key], unreadable.get(key.namespace)) for key in sorted(wanted)]
+            if doubt := verdicts.outside_pools(cluster):
+                tally.cluster_doubts.append(f"HostedCluster {key.name} {doubt}")
+            for pool in pools.get(key, ()):
+                tally.count(pool, input_)
+    return [_status(key, tallies[key], unreadable.get(key.namespace)) for key in sorted(wanted)]
 
 
-def is_replacing_nodes(snapshot: Snapshot, state: State) -> bool:
-    """Also true of a rollout that stock began, of which we keep no record."""
-    return snapshot.pool.metadata.annotations.get(names.CURRENT_HASH) not in (None, state.target.hash)
-
-
-def _on_nodes(snapshot: Snapshot | Unusable, input_: Input, bundle: NamedBundle) -> _OnNodes | None:
-    """From what a controller has stored, never from what it would do. None for a pool without nodes."""
-    if isinstance(snapshot, Unusable):
-        return UNKNOWN, "cannot be read"
-    state = snapshot.state
-    if state is None and not has_revision(snapshot):
+def _on_nodes(pool: PoolView, input_: Input, named: NamedBundle) -> _OnNodes | None:
+    """None for a pool that has never had nodes."""
+    snapshot, knowledge = pool.snapshot, pool.knowledge
+    if not isinstance(snapshot, Snapshot):
+        return _OnNodes(UNKNOWN, verdicts.UNREADABLE)
+    if snapshot.state is None and not has_revision(snapshot):
         return None
-    if not isinstance(state, State):
-        return UNKNOWN, "has no record of what its nodes trust"
-    if not snapshot.pool.has_machines:
-        return UNKNOWN, "has nodes that no rollout replaces"
-    if input_ in state.stale or input_ not in state.target.inputs:
-        return UNKNOWN, "is possibly stale"
-    version = state.target.inputs[input_]
-    if state.rollout and state.rollout.previous:
-        before = state.rollout.previous.inputs.get(input_, UNKNOWN)
-        undone_or_doubted = before == version and input_ in state.rollout.reasons
-        return UNKNOWN if undone_or_doubted else before, "is still rolling"
-    if is_replacing_nodes(snapshot, state):
-        return UNKNOWN, "is still rolling"
-    return version, "" if version == _current(bundle) else "has yet to roll"
+    if snapshot.state is None or knowledge is None:
+        return _OnNodes(UNKNOWN, verdicts.NO_RECORD)
+    doubt = verdicts.why_not_trusted(pool, input_, as_set(named.certificates))
+    version = _oldest_version(knowledge, input_, named)
+    if doubt in (verdicts.NO_MACHINES, verdicts.POSSIBLY_STALE) or (doubt and version == named.fingerprint):
+        return _OnNodes(UNKNOWN, doubt)
+    if version == named.fingerprint:
+        return _OnNodes(version)
+    return _OnNodes(version, doubt or verdicts.obstacle(pool, knowledge, input_))
 
 
-def _current(named: NamedBundle) -> str | None:
-    return named.verdict.fingerprint[:16] if isinstance(named.verdict, Bundle) else None
+def _oldest_version(knowledge: Knowledge, input_: Input, named: NamedBundle) -> str:
+    """The bundle's present fingerprint only if every token in use was made for it."""
+    hashes = {node.hash for node in knowledge.nodes()} | ({running_hash(knowledge.snapshot)} - {None})
+    in_use = [each for each in knowledge.evidence.deliveries if each.hash in hashes]
+    if len(in_use) < len(hashes):
+        return UNKNOWN
+    versions = (each.inputs.get(input_, UNKNOWN) for each in in_use)
+    return next((each for each in versions if each != named.fingerprint), named.fingerprint or UNKNOWN)
 
 
-def _status(key: Key, named: NamedBundle, pools: dict[Key, _OnNodes], unreadable: str | None) -> BundleStatus:
-    bundle, current = named.verdict if isinstance(named.verdict, Bundle) else None, _current(named)
-    counts = Counter(version for version, _ in pools.values())
-    doubts = (f"NodePool {pool.name} {doubt}" for pool, (_, doubt) in sorted(pools.items()) if doubt)
-    if bundle is None:
-        why_not = "the bundle is invalid"
-    else:
-        why_not = unreadable or next(doubts, ONE_CERTIFICATE if len(bundle.certificates) == 1 else "")
+def _why_not(tally: _Tally, unreadable: str | None) -> str:
+    bundle = tally.named.verdict
+    if not isinstance(bundle, Bundle):
+        return "the bundle is invalid"
+    of_pools = (
+        f"NodePool {key.name} {pool.doubt}" for key, pool in sorted(tally.pools.items()) if pool.doubt
+    )
+    if doubt := unreadable or next(of_pools, "") or next(iter(tally.cluster_doubts), ""):
+        return doubt
+    if len(bundle.certificates) == 1:
+        return ONE_CERTIFICATE
+    return "" if 0 < len(tally.added) < len(bundle.certificates) else NOTHING_ADDED
+
+
+def _status(key: Key, tally: _Tally, unreadable: str | None) -> BundleStatus:
+    named, why_not = tally.named, _why_not(tally, unreadable)
+    bundle, current = named.verdict if isinstance(named.verdict, Bundle) else None, named.fingerprint
+    counts = Counter(pool.version for pool in tally.pools.values())
     return BundleStatus(
         namespace=key.namespace,
         name=key.name,
@@ -115,4 +149,5 @@ def _status(key: Key, named: NamedBundle, pools: dict[Key, _OnNodes], unreadable
         ],
         old_ca_may_go=not why_not,
         why_not=why_not,
+        added=sorted(tally.added),
     )

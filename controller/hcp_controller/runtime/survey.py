@@ -20,13 +20,14 @@ from hcp_controller.nodepool.assessment import cluster_of, take_snapshot
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.catalog import Catalog
+from hcp_controller.release.model import ReleaseError
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.watching import Watches
 
 _PATIENCE = 10.0  # for one request; a person is waiting
+_REGISTRY_PATIENCE = 120.0  # a release image's layers can take a while
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,33 +53,40 @@ class Survey:
     def pools(self) -> list[Obj]:
         return [pool for pool in self.all(NODE_POOLS) if self.scope.includes(cluster_of(self.view, pool))]
 
-    async def snapshots(self, pools: Iterable[Obj]) -> list[Snapshot | Unusable]:
-        """Once every release that they name has been looked up."""
+    async def snapshots(
+        self, pools: Iterable[Obj], patience: float = _REGISTRY_PATIENCE
+    ) -> list[Snapshot | Unusable]:
+        """Once their releases are looked up. After `patience` seconds the rest count as unreadable."""
         settings, pools = self.options.pool_settings(self.scope), list(pools)
-        while True:
-            taken = [await take_snapshot(self.view, pool, settings, self.catalog) for pool in pools]
-            if all(
-                isinstance(each, Unusable) or None not in (each.release, each.proxy_release) for each in taken
-            ):
-                return [
-                    each
-                    if isinstance(each, Unusable)
-                    else replace(each, handed_over=authority.was_handed_over(each.raw))
-                    for each in taken
-                ]
+        taken = [await take_snapshot(self.view, pool, settings, self.catalog) for pool in pools]
+        give_up = anyio.current_time() + patience
+        while any(map(_lacks_release, taken)) and anyio.current_time() < give_up:
             await anyio.sleep(0.1)
+            taken = [
+                await take_snapshot(self.view, pool, settings, self.catalog) if _lacks_release(last) else last
+                for pool, last in zip(pools, taken, strict=True)
+            ]
+        return [each if isinstance(each, Unusable) else _as_far_as_known(each) for each in taken]
 
     async def in_contact(self) -> bool:
         return await _unreachable(self.client) is None
 
     def mode_of(self, snapshot: Snapshot) -> Mode:
-        """Whose rules apply: `manage`, or stock's with or without `assist`."""
-        if snapshot.handed_over:
-            return Mode.MANAGE
-        if self.options.mode:
-            return Mode.MANAGE if self.options.mode is Mode.MANAGE else Mode.ASSIST
-        assisted = isinstance(snapshot.state, State) and snapshot.state.assist is not None
-        return Mode.ASSIST if assisted or self.stock.runs_node_pools(self.view) else Mode.MANAGE
+        return authority.presumed_mode(self.view, snapshot.raw, self.options.mode, self.stock)
+
+
+def _lacks_release(snapshot: Snapshot | Unusable) -> bool:
+    return isinstance(snapshot, Snapshot) and None in (snapshot.release, snapshot.proxy_release)
+
+
+def _as_far_as_known(snapshot: Snapshot) -> Snapshot:
+    slow = ReleaseError("its registry has not answered in time")
+    return replace(
+        snapshot,
+        release=snapshot.release or slow,
+        proxy_release=snapshot.proxy_release or slow,
+        handed_over=authority.was_handed_over(snapshot.raw),
+    )
 
 
 async def _unreachable(client: Client) -> str | None:

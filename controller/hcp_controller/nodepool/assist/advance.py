@@ -6,105 +6,153 @@ Only the two bundles are ours to watch here: stock rolls for every other input b
 from dataclasses import replace
 from datetime import datetime
 
-from hcp_controller.kube.objects import dig
+from hcp_controller.nodepool.assist.asking import choose_mark
 from hcp_controller.nodepool.assist.following import (
-    bundle_doubts,
+    assist_of,
     bundle_names,
     changed_bundles,
+    expect_rename,
+    follow_marker,
     follow_stock,
-    rolling,
+    is_awaited,
+    is_behind_marker,
     settled,
-    undone,
     wanted_revision,
 )
-from hcp_controller.nodepool.assist.marker import is_listed, lacks_marker, new_mark
+from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, is_listed, written_mark
 from hcp_controller.nodepool.capi.workload import running_hash
-from hcp_controller.nodepool.inputs.machineconfig import KEY
-from hcp_controller.nodepool.pacing.pace import Wait, note_change, pace
-from hcp_controller.nodepool.rollout.gate import PAUSED, waiting_for_copy
+from hcp_controller.nodepool.pacing.pace import Wait, note_change
+from hcp_controller.nodepool.rollout import phase
+from hcp_controller.nodepool.rollout.evidence import Knowledge
+from hcp_controller.nodepool.rollout.gate import (
+    TOO_MANY_CONFIGS,
+    Change,
+    cause_of,
+    gate,
+    gate_again,
+    is_urgent,
+)
 from hcp_controller.nodepool.rollout.progress import Progress
-from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now_value
+from hcp_controller.nodepool.rollout.recovery import acknowledging, with_answered_requests, with_evidence
+from hcp_controller.nodepool.snapshot import Snapshot, request_value
 from hcp_controller.nodepool.stored import names
-from hcp_controller.nodepool.stored.fingerprint import Input, Unusable
+from hcp_controller.nodepool.stored.deliveries import Delivery
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.state import Assist, Revision, State
 
 MARKER_REMOVED = "MarkerRemoved"
-_RELISTED = Wait(
-    "WaitingForStock", "the marker is listed again, and stock's rollout for that brings the change"
+_STOCK_IS_BEHIND = Wait(
+    "WaitingForStock", "stock has yet to act on the marker as it is now, and that may bring the change"
 )
+_NO_NODES = Revision(hash="", config_hash="", release_version="")
 
 
 def advance(snapshot: Snapshot, now: datetime) -> Progress:
-    stored, running = snapshot.state, running_hash(snapshot) or ""
+    stored = snapshot.state
     if isinstance(stored, Unusable):
         return Progress(None, wait=Wait(stored.reason, stored.message))
-    if stored and not running:
-        running = stored.target.hash  # a token that is missing for a moment must not cost a pending change
-    if stored is None or not stored.target.hash:
-        return Progress(_with_marker(snapshot, _baseline(snapshot, stored, running), now), baseline=True)
-    if stored.assist is None:
-        stored = _baseline(snapshot, stored, running)
-    state = follow_stock(snapshot, _with_marker(snapshot, stored, now), running, now)
-    progress = _continue(snapshot, state, now)
-    if progress.state and not progress.started:
-        return replace(progress, state=settled(snapshot, progress.state, running))
-    return progress
-
-
-def _baseline(snapshot: Snapshot, stored: State | None, running: str) -> State:
-    """For a pool that we see for the first time, that has no nodes yet, or that `manage` had before."""
-    # A request to roll that was waiting for us is carried out, unless there are no nodes to roll.
-    answered = "" if running else roll_now_value(snapshot.pool, snapshot.cluster)
-    state = State(
-        version=1,
-        target=wanted_revision(snapshot, Revision(hash=running, config_hash="", release_version="")),
-        selections=bundle_names(snapshot),
-        stale=bundle_doubts(snapshot, running),
-        roll_now=stored.roll_now if stored else answered,
-        assist=(stored and stored.assist) or Assist(),
-    )
-    return state.with_bundles_of(stored) if stored and running and stored.target.hash else state
-
-
-def _with_marker(snapshot: Snapshot, state: State, now: datetime) -> State:
-    """Somebody may list the marker before we ever need it, and stock then waits for it to exist."""
-    assist, listed = state.assist or Assist(), is_listed(snapshot.pool)
-    if assist.was_listed and not listed and state.rollout and assist.awaited:
-        state = undone(state)
-        assist = state.assist or assist
-    if listed and not assist.mark and dig(snapshot.marker, "data", KEY) is None:
-        assist = assist.but(mark=new_mark(state.target.inputs, now))
-    removed = assist.was_listed
-    if listed:
-        removed = assist.removed and lacks_marker(snapshot.token(running_hash(snapshot) or ""))
-    return state.but(assist=assist.but(was_listed=assist.was_listed or listed, removed=removed))
-
-
-def _continue(snapshot: Snapshot, state: State, now: datetime) -> Progress:
-    last, wanted = state.target, wanted_revision(snapshot, state.target)
-    roll_now = roll_now_value(snapshot.pool, snapshot.cluster)
-    urgent = is_new_roll_now(roll_now, state.roll_now)
-    changed = changed_bundles(last, wanted) or (state.stale if urgent else ())
-    if not changed:
-        # A bundle that was unusable when we came has no baseline, and the nodes may have anything.
-        late = tuple(input_ for input_ in wanted.inputs if input_ not in last.inputs)
-        doubted = (i for i in late if i == Input.PROXY_TRUSTED_CA or i in bundle_doubts(snapshot, last.hash))
-        stale = tuple(dict.fromkeys((*state.stale, *doubted)))
-        return Progress(state.but(target=wanted, pending=None, roll_now=roll_now, stale=stale))
-    behind = snapshot.copies.behind_on_bundles(changed, last.certificates, wanted.certificates)
-    pending = note_change(state.pending, wanted, now).but(copied=behind is None)
-    wait = PAUSED if snapshot.pool.spec.is_paused(now) else None
-    if not urgent:
-        wait = (
-            wait
-            or delisted(snapshot, state)
-            or (_RELISTED if state.assist and state.assist.removed else None)
-            or pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now)
+    # A token that is missing for a moment must not cost a pending change.
+    running = running_hash(snapshot) or (stored.target.hash if stored else "")
+    knowledge = Knowledge.gather(snapshot, stored, running, now)
+    current = knowledge.evidence.delivery(running)
+    state = stored if stored and stored.assist else _baseline(snapshot, stored)
+    state, knowledge = acknowledging(with_answered_requests(snapshot, state, running), knowledge, running)
+    state = follow_marker(snapshot, state, current)
+    if current is None:  # there are no nodes to roll, so a request to roll them is answered
+        target, roll_now = (
+            wanted_revision(snapshot, _NO_NODES),
+            request_value(snapshot.pool, snapshot.cluster),
         )
-    if wait := wait or (waiting_for_copy(snapshot, behind) if behind else None):
-        return Progress(state.but(pending=pending), changed=changed, wait=wait)
+        progress = Progress(
+            replace(state, target=target, roll_now=roll_now, selections=bundle_names(snapshot))
+        )
+    else:
+        progress = _continue(knowledge, follow_stock(knowledge, state, current, now), current, now)
+    final = knowledge
+    for hash_ in progress.renewed:
+        final = final.with_new_value(hash_)
+    is_first = stored is None or not stored.target.hash
+    return with_evidence(replace(progress, baseline=is_first), knowledge, final)
+
+
+def _baseline(snapshot: Snapshot, stored: State | None) -> State:
+    """For a pool that we see for the first time, or that `manage` had before.
+
+    A rollout under way keeps its slot and its deadline. A request to roll that was waiting is carried out.
+    """
+    state = State(version=1, target=wanted_revision(snapshot, _NO_NODES), assist=Assist())
+    if stored is None:
+        return state
+    rollout = stored.rollout if stored.rollout and stored.rollout.previous else None
+    return replace(
+        state,
+        rollout=rollout,
+        roll_now=stored.roll_now,
+        acknowledged=stored.acknowledged,
+        serial=stored.serial,
+    )
+
+
+def _continue(knowledge: Knowledge, state: State, current: Delivery, now: datetime) -> Progress:
+    snapshot, last = knowledge.snapshot, state.target
+    wanted, urgent = wanted_revision(snapshot, last), is_urgent(snapshot, state)
+    changed = changed_bundles(last, wanted)
+    doubted = knowledge.doubts(current.hash) if urgent and not is_awaited(state, current) else ()
+    if not changed and not doubted:
+        answered = replace(state, roll_now=request_value(snapshot.pool, snapshot.cluster))
+        return _carry_on(snapshot, phase.withdrawn(answered), current, now)
+    if not urgent and (expecting := expect_rename(snapshot, state, changed, now)):
+        return Progress(expecting)
+
+    state = replace(state, selections=bundle_names(snapshot))
+    cause = cause_of(snapshot, state, wanted, changed)
+    change = Change(cause, changed or doubted, last, wanted, note_change(state.pending, wanted, now))
+    if wait := gate(snapshot, change, now, obstacle=_obstacle(snapshot, state, current, urgent=urgent)):
+        waiting = phase.waiting(settled(snapshot, state, current), change, wait)
+        stalled = bool(state.refusal) and _is_unwritten(snapshot, state)
+        return Progress(waiting, changed=change.inputs, wait=wait, stalled=stalled)
+    request, assist = choose_mark(knowledge, state, change), assist_of(state)
+    asked = Assist(
+        mark=request.mark,
+        was_listed=bool(request.mark),
+        replacing=current.hash,
+        awaited=True,
+        listed_for_it=bool(request.mark) and (assist.listed_for_it or not is_listed(snapshot.pool)),
+        carried=assist.carried,
+    )
+    state = replace(state, assist=asked, roll_now=request_value(snapshot.pool, snapshot.cluster))
     return Progress(
-        rolling(snapshot, state, wanted, changed, now, by_us=True).but(roll_now=roll_now), changed=changed
+        phase.started(snapshot, state, change, now), changed=change.inputs, renewed=request.renewed
+    )
+
+
+def _carry_on(snapshot: Snapshot, state: State, current: Delivery, now: datetime) -> Progress:
+    """For a pool with no new change. The rollout that it has may have yet to reach its marker."""
+    rollout = state.rollout
+    if rollout is None or not _is_unwritten(snapshot, state):
+        return Progress(settled(snapshot, phase.unblocked(state, now), current))
+    if wait := gate_again(snapshot, state, rollout, now):
+        return Progress(phase.refused(state, wait), changed=rollout.reasons, wait=wait, stalled=True)
+    return Progress(state)
+
+
+def _is_unwritten(snapshot: Snapshot, state: State) -> bool:
+    assist = assist_of(state)
+    return assist.awaited and is_listed(snapshot.pool) and written_mark(snapshot) != assist.mark
+
+
+def _obstacle(snapshot: Snapshot, state: State, current: Delivery, *, urgent: bool) -> Wait | None:
+    pool = snapshot.pool
+    if not is_listed(pool) and len(pool.spec.config) >= MOST_CONFIGS:
+        return Wait(
+            TOO_MANY_CONFIGS,
+            f"spec.config lists {MOST_CONFIGS} ConfigMaps, the most that HyperShift allows, so there is "
+            f"no room for {names.marker_name(pool.metadata.name)}; merge two of them",
+        )
+    if urgent:
+        return None
+    return delisted(snapshot, state) or (
+        _STOCK_IS_BEHIND if is_behind_marker(snapshot, state, current) else None
     )
 
 

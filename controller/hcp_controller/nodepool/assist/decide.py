@@ -1,4 +1,4 @@
-"""What `assist` writes for one pool: its marker, the reference to it, our state, and two guards."""
+"""What `assist` writes for one pool: its marker, the reference to it, our state, and parts of tokens."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,9 +8,13 @@ from hcp_controller.kube.apply import Ensure, Step
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, secret_data, secret_text
 from hcp_controller.nodepool.assist.advance import advance
-from hcp_controller.nodepool.assist.marker import is_listed, marker_step
+from hcp_controller.nodepool.assist.following import assist_of, rename_deadline
+from hcp_controller.nodepool.assist.marker import is_listed, marker_step, written_mark
+from hcp_controller.nodepool.capi.workload import is_superseded
 from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
 from hcp_controller.nodepool.rollout.progress import Decision, Progress, next_look
+from hcp_controller.nodepool.rollout.recovery import receipt_for
+from hcp_controller.nodepool.rollout.tokens import renewal
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import Input
@@ -19,54 +23,69 @@ from hcp_controller.nodepool.stored.state import State
 
 def decide(snapshot: Snapshot, now: datetime) -> Decision:
     progress = advance(snapshot, now)
-    steps = tuple(_steps(snapshot, progress, progress.state)) if progress.state else ()
-    chores = () if snapshot.pool.spec.is_paused(now) else tuple(_guard_steps(snapshot, progress.state))
-    return Decision(progress, steps, chores, again=next_look(snapshot, progress, now))
+    state = progress.state
+    steps = tuple(_steps(snapshot, progress, state, now)) if state else ()
+    chores = () if snapshot.pool.spec.is_paused(now) else tuple(_token_steps(snapshot, state))
+    expects_rename = state and state.rollout and assist_of(state).replacing and not assist_of(state).awaited
+    deadline = rename_deadline(state.rollout) if state and state.rollout and expects_rename else None
+    return Decision(progress, steps, chores, again=next_look(snapshot, progress, now, deadline))
 
 
-def _steps(snapshot: Snapshot, progress: Progress, state: State) -> Iterator[Step]:
+def _steps(snapshot: Snapshot, progress: Progress, state: State, now: datetime) -> Iterator[Step]:
     """The write that makes stock roll never comes before the state that accounts for it."""
-    pool, mark = snapshot.pool.metadata, state.assist.mark if state.assist else ""
+    pool, mark, listed = snapshot.pool.metadata, assist_of(state).mark, is_listed(snapshot.pool)
+    for token in filter(None, map(snapshot.token, progress.renewed)):
+        data, annotations = renewal(snapshot, token, now)
+        yield Ensure(SECRET, SECRET.new(*key_of(token), {"annotations": annotations}, data=data), token)
     wanted = NODE_POOL.new(
         *pool.key, {"annotations": {names.STATE: state.dump()}} if state != snapshot.state else {}
     )
-    listed = is_listed(snapshot.pool)
-    if progress.started and not listed:
+    entries, reference = (
+        dig(snapshot.raw, "spec", "config", default=[]),
+        {"name": names.marker_name(pool.name)},
+    )
+    if progress.started and mark and not listed:
         yield marker_step(snapshot, mark)  # a reference to nothing would stop stock
-        wanted["spec"] = {
-            "config": [
-                *dig(snapshot.raw, "spec", "config", default=[]),
-                {"name": names.marker_name(pool.name)},
-            ]
-        }
+        wanted["spec"] = {"config": [*entries, reference]}
+    elif progress.started and listed and not mark:
+        wanted["spec"] = {"config": [entry for entry in entries if entry != reference] or None}
     yield Ensure(NODE_POOL, wanted, snapshot.raw, locked=True)
-    if listed and mark:
+    if listed and mark and mark != written_mark(snapshot) and not progress.stalled:
         yield marker_step(snapshot, mark)
 
 
-def _live_tokens(snapshot: Snapshot) -> list[Obj]:
-    prefix = names.token_name(snapshot.pool.metadata.name, "")
-    return [
-        secret
-        for name, secret in snapshot.owned.secrets.items()
-        if name.startswith(prefix) and names.TOKEN_EXPIRY not in annotations_of(secret)
-    ]
-
-
-def _guard_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
-    """Stock writes these two when it makes a token, and never again."""
+def _token_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
+    """Stock writes two guards when it makes a token, and never again."""
     pool, copies = snapshot.pool.metadata, snapshot.copies
-    settled = snapshot.token(pool.annotations.get(names.CURRENT_HASH, ""))
     guards = {
         BUNDLE_GUARD: copies.bundle.guard if copies.bundle else "",
         PULL_SECRET_GUARD: copies.pull_secret.guard if copies.pull_secret else "",
     }
-    for token in _live_tokens(snapshot):
-        rolling = token is not settled or bool(state and state.rollout)
+    for hash_, token in snapshot.tokens.items():
+        if is_superseded(token):
+            continue
+        rolling = hash_ != pool.annotations.get(names.CURRENT_HASH) or bool(state and state.rollout)
         ahead = set(_ahead_of_copies(snapshot, token)) if rolling else set()
-        values = {key: value for key, value in guards.items() if value and key not in ahead}
-        if values:
-            yield Ensure(SECRET, SECRET.new(*key_of(token), data=secret_data(values)), token)
+        stale = {
+            key: value
+            for key, value in guards.items()
+            if value and key not in ahead and value != secret_text(token, key)
+        }
+        annotations = _receipt(state, hash_, token, refreshed=BUNDLE_GUARD in stale) if state else {}
+        wanted = SECRET.new(*key_of(token), {"annotations": annotations}, data=secret_data(stale))
+        yield Ensure(SECRET, wanted, token)
+
+
+def _receipt(state: State, hash_: str, token: Obj, *, refreshed: bool) -> dict[str, str]:
+    """Only once the token alone would no longer show what we know: first sight of a fleet writes none."""
+    receipt = receipt_for(state, hash_)
+    if receipt is None:
+        return {}
+    delivery = receipt.delivery
+    misleading_mark = bool(delivery.mark and delivery.unknown)
+    known_only_to_us = delivery.drifts or delivery.vouched or misleading_mark or receipt.roll_now
+    needed = refreshed or known_only_to_us or names.RECEIPT in annotations_of(token)
+    return {names.RECEIPT: receipt.dump()} if needed else {}
 
 
 def _ahead_of_copies(snapshot: Snapshot, token: Obj) -> Iterator[str]:

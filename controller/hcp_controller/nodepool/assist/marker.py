@@ -8,10 +8,13 @@ from hcp_controller.api.names import OWNED
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure
 from hcp_controller.kube.kinds import CONFIG_MAP
-from hcp_controller.kube.objects import Obj, format_time
-from hcp_controller.nodepool.inputs.machineconfig import KEY, Config, normalise, unpack
+from hcp_controller.kube.objects import Obj, dig, format_time
+from hcp_controller.nodepool.inputs.machineconfig import KEY, Config, normalise
+from hcp_controller.nodepool.inputs.marks import MARK_PATH, mark_for, mark_in, mark_in_token
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.names import marker_name
+
+MOST_CONFIGS = 10  # in `spec.config`, by HyperShift's CRD
 
 _CONFIG_NAME = "99-trust-marker"
 
@@ -20,20 +23,19 @@ def is_listed(pool: NodePool) -> bool:
     return any(entry.name == marker_name(pool.metadata.name) for entry in pool.spec.config)
 
 
-def new_mark(fingerprints: Mapping[str, str], now: datetime) -> str:
-    """The time makes each mark differ from the last, even where the bundles have come full circle."""
-    parts = [f"{input_}={value}" for input_, value in sorted(fingerprints.items())]
-    return ";".join([*parts, f"at={format_time(now)}"])
+def written_mark(snapshot: Snapshot) -> str:
+    """What the marker holds, listed or not. Empty if there is none."""
+    return mark_in(dig(snapshot.marker, "data", KEY, default=""))
+
+
+def new_mark(fingerprints: Mapping[str, str], now: datetime | None = None) -> str:
+    """With `now`, as the first release wrote marks. Those stay in clusters, but no undo can return to one."""
+    return mark_for(fingerprints) + (f";at={format_time(now)}" if now else "")
 
 
 def marker_config(mark: str) -> Config:
     """Stock hashes this document: any change to its shape would roll every pool that lists a marker."""
-    file = {
-        "path": "/etc/hcp-controller/trust-marker",
-        "mode": 0o644,
-        "overwrite": True,
-        "contents": {"source": f"data:,{mark}"},
-    }
+    file = {"path": MARK_PATH, "mode": 0o644, "overwrite": True, "contents": {"source": f"data:,{mark}"}}
     ignition = {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}
     return normalise(
         {"kind": "MachineConfig", "metadata": {"name": _CONFIG_NAME}, "spec": {"config": ignition}}
@@ -42,8 +44,7 @@ def marker_config(mark: str) -> Config:
 
 def lacks_marker(token: Obj | None) -> bool:
     """False for a token whose configs we cannot read: nothing may wait on that for ever."""
-    configs = unpack(token)
-    return token is None or (configs is not None and all(each.name != _CONFIG_NAME for each in configs))
+    return token is None or mark_in_token(token) == ""
 
 
 def marker_step(snapshot: Snapshot, mark: str) -> Ensure:

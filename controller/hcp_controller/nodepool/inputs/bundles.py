@@ -1,14 +1,16 @@
 """The two trust bundles that a HostedCluster can name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from hcp_controller.api.cluster import HostedCluster
-from hcp_controller.api.names import fnv
+from hcp_controller.api.names import OURS, fnv
 from hcp_controller.api.sources import CONFIG_MAPS
-from hcp_controller.kube.objects import Obj, dig, key_of
+from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, labels_of, parse_time, version_of
+from hcp_controller.kube.store import DATA_WRITTEN
 from hcp_controller.kube.view import View
+from hcp_controller.nodepool.stored.deliveries import Written
 from hcp_controller.nodepool.stored.fingerprint import Input, fingerprint
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, read_config_map
 
@@ -26,6 +28,12 @@ class NamedBundle:
     guard: str = ""  # the hash of its bytes, as the ignition server takes it
     certificates: str = ""  # their short fingerprints, sorted and joined by spaces
     resource_version: str = ""
+    written: Written | None = None
+    our_keys: tuple[str, ...] = ()  # of its labels and annotations
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.verdict.fingerprint[:16] if isinstance(self.verdict, Bundle) else None
 
 
 Bundles = Mapping[Input, NamedBundle]  # only those that the cluster names
@@ -39,11 +47,20 @@ def read_bundle(config_map: Obj) -> NamedBundle:
     key = key_of(config_map)
     verdict = read_config_map(config_map, *key)
     version = config_map["metadata"].get("resourceVersion", "")
+    named = NamedBundle(key.name, verdict, "", "", version, last_written(config_map), our_keys(config_map))
     if isinstance(verdict, BundleError):
-        return NamedBundle(key.name, verdict, resource_version=version)
-    return NamedBundle(
-        key.name, verdict, fnv(dig(config_map, "data", KEY)), short_fingerprints(verdict), version
-    )
+        return named
+    return replace(named, guard=fnv(dig(config_map, "data", KEY)), certificates=short_fingerprints(verdict))
+
+
+def our_keys(config_map: Obj) -> tuple[str, ...]:
+    return tuple(key for key in (*labels_of(config_map), *annotations_of(config_map)) if key.startswith(OURS))
+
+
+def last_written(config_map: Obj) -> Written | None:
+    """When its data last changed. None if the server keeps no record of that."""
+    at = parse_time(config_map["metadata"].get(DATA_WRITTEN))
+    return Written(at=at, version=version_of(config_map)) if at else None
 
 
 async def gather_bundles(view: View, cluster: HostedCluster, *, fresh: bool = False) -> Bundles:
@@ -64,12 +81,8 @@ async def gather_bundles(view: View, cluster: HostedCluster, *, fresh: bool = Fa
 
 def bundle_fingerprints(bundles: Bundles) -> dict[str, str]:
     """For each usable bundle. Naming none is a value too."""
-    verdicts = {input_: bundles[input_].verdict if input_ in bundles else None for input_ in FIELDS}
-    return {
-        input_.value: verdict.fingerprint[:16] if verdict else NO_BUNDLE
-        for input_, verdict in verdicts.items()
-        if not isinstance(verdict, BundleError)
-    }
+    found = {input_: bundles[input_].fingerprint if input_ in bundles else NO_BUNDLE for input_ in FIELDS}
+    return {input_.value: value for input_, value in found.items() if value}
 
 
 def bundle_certificates(bundles: Bundles, last_good: Mapping[str, str]) -> dict[str, str]:

@@ -13,10 +13,17 @@ from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import fnv, fnv_of_decimals
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS
 from hcp_controller.kube.documents import DocumentError, load_embedded
-from hcp_controller.kube.objects import Obj, dig, secret_value
+from hcp_controller.kube.objects import Obj, dig, parse_time, secret_value
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool.inputs.bundles import Bundles, NamedBundle, read_bundle, short_fingerprints
+from hcp_controller.nodepool.inputs.bundles import (
+    Bundles,
+    NamedBundle,
+    last_written,
+    read_bundle,
+    short_fingerprints,
+)
 from hcp_controller.nodepool.inputs.egress import exemptions
+from hcp_controller.nodepool.stored.deliveries import Written
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, without_empties
 from hcp_controller.trust.bundle import KEY, BundleError, Reason, parse_bundle
 
@@ -63,6 +70,8 @@ class ServerConfig:
     certificates: frozenset[str] | BundleError | None  # both bundles, merged
     proxy: Obj | None
     image: Obj | None
+    written: Written | None = None
+    is_unedited: bool = False  # since it was created
 
 
 def _read_server_config(config_map: Obj) -> ServerConfig:
@@ -84,7 +93,9 @@ def _read_server_config(config_map: Obj) -> ServerConfig:
         except BundleError as error:
             certificates = frozenset() if error.reason in _NOTHING else error
     proxy, image = part("cluster-proxy-01-config.yaml", "spec"), part("image-config.yaml", "spec")
-    return ServerConfig(data.get("configuration-hash"), certificates, proxy, image)
+    written, created = last_written(config_map), parse_time(config_map["metadata"].get("creationTimestamp"))
+    is_unedited = written is not None and written.at == created
+    return ServerConfig(data.get("configuration-hash"), certificates, proxy, image, written, is_unedited)
 
 
 def _cloud_config_guard(config_map: Obj) -> str:
@@ -101,6 +112,7 @@ class Copies:
     pull_secret: PullSecret | None = None
     server: ServerConfig | None = None
     cloud_config_guard: str | None = None
+    are_foreseen: bool = False  # in a preview, which takes every copy to have caught up
 
     def guards(self, bundles: Bundles, pull_secret: PullSecret | None) -> dict[str, str]:
         """The guards that we can vouch for. One for an invalid copy is left out, so the old one stands.

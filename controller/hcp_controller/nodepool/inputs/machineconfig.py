@@ -10,7 +10,7 @@ from typing import Any
 
 from hcp_controller.kube.diff import without_nulls
 from hcp_controller.kube.documents import Document, DocumentError, load_documents, load_embedded
-from hcp_controller.kube.objects import Obj, dig, key_of, secret_value
+from hcp_controller.kube.objects import Obj, dig, key_of
 from hcp_controller.nodepool.inputs.manifests import to_yaml
 from hcp_controller.nodepool.stored.fingerprint import Unusable, fingerprint
 
@@ -164,17 +164,26 @@ def fitting(configs: tuple[Config, ...]) -> tuple[Config, ...] | Unusable:
 
 def unpack(token: Obj | None) -> tuple[Config, ...] | None:
     """The configs in a token, ours or stock's. None if they cannot be read."""
-    try:
-        return _unpack(secret_value(token, KEY))
-    except ValueError:
-        return None
+    return _unpack(dig(token, "data", KEY, default=""))
+
+
+def config_text(token: Obj | None) -> str:
+    """The same as text. Empty if it cannot be read."""
+    return _inflate(dig(token, "data", KEY, default=""))
 
 
 @lru_cache(maxsize=32)  # while a pool's config is unusable, every pass falls back on its token
-def _unpack(data: bytes) -> tuple[Config, ...] | None:
+def _unpack(stored: str) -> tuple[Config, ...] | None:
     try:
-        compressed = data if data.startswith(b"\x1f\x8b") else base64.b64decode(data)
-        text = zlib.decompressobj(wbits=31).decompress(compressed, _LONGEST_TEXT).decode()
-        return _configs(load_documents(text)) or None
-    except (ValueError, zlib.error, DocumentError):
+        return _configs(load_documents(_inflate(stored))) or None
+    except DocumentError:
         return None
+
+
+def _inflate(stored: str) -> str:
+    try:
+        data = base64.b64decode(stored)
+        compressed = data if data.startswith(b"\x1f\x8b") else base64.b64decode(data)
+        return zlib.decompressobj(wbits=31).decompress(compressed, _LONGEST_TEXT).decode()
+    except (ValueError, zlib.error):
+        return ""

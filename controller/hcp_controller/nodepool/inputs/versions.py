@@ -7,6 +7,7 @@ from hcp_controller.release.model import minor_of
 _SKIP_VALIDATION = HYPERSHIFT + "skip-release-image-validation"
 _OLDEST_MINOR = 14
 _WIDEST_SKEW = 3
+_FIRST_MINOR_WITH_BUNDLE_GUARD = 18
 
 
 def _cluster_version(cluster: HostedCluster) -> str:
@@ -15,6 +16,11 @@ def _cluster_version(cluster: HostedCluster) -> str:
     return next(
         (entry.version for entry in status.history if entry.state == "Completed"), status.desired.version
     )
+
+
+def checks_bundle_guard(cluster: HostedCluster) -> bool:
+    """Whether its ignition server compares a token's hash of the additional trust bundle with the copy."""
+    return (minor_of(_cluster_version(cluster)) or 0) >= _FIRST_MINOR_WITH_BUNDLE_GUARD
 
 
 def version_problem(version: str, running: str, cluster: HostedCluster) -> str | None:

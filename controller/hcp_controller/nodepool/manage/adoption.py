@@ -1,27 +1,30 @@
 """First sight of a pool that already has nodes: record what they run, and roll nothing.
 
 The token shows some of what the nodes were given. Where that differs from today's inputs, the pool is
-reported as possibly stale. It cannot be more than "possibly": stock's hashes change with every
-cosmetic edit, and machines made since may have the new value anyway.
+reported as possibly stale. For the bundles, the evidence speaks.
 """
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 
 from hcp_controller.api.names import HYPERSHIFT
-from hcp_controller.kube.objects import annotations_of, dig, secret_text
+from hcp_controller.kube.objects import annotations_of, dig, parse_time, secret_text
 from hcp_controller.nodepool.capi.workload import running_hash, template_of
 from hcp_controller.nodepool.inputs.apiproxy import running_proxy
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.inputs.egress import node_proxy
 from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, set_fingerprint, unpack
 from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
-from hcp_controller.nodepool.rollout.witnesses import predates_bundle
+from hcp_controller.nodepool.rollout import phase
+from hcp_controller.nodepool.rollout.evidence import Knowledge
+from hcp_controller.nodepool.rollout.recovery import unrecorded_rollout
+from hcp_controller.nodepool.rollout.witnesses import created_at
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
-from hcp_controller.nodepool.stored.fingerprint import Input, Unusable, fingerprint
-from hcp_controller.nodepool.stored.state import Revision, Rollout, State
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable, fingerprint
+from hcp_controller.nodepool.stored.state import Revision, Rollout, State, read_receipt
 from hcp_controller.nodepool.wanted import Inputs
 
 _STOCKS_MARK = HYPERSHIFT + "desired-state-hash"  # on each template that stock makes
@@ -42,22 +45,70 @@ def was_moved_by_another(snapshot: Snapshot, state: State) -> bool:
     return token is not None and names.MINTED not in annotations_of(token)
 
 
+def can_be_believed(snapshot: Snapshot, state: State, running: str) -> bool:
+    """Whether the stored state is our record of the Secrets in use."""
+    if state.assist:
+        return False
+    if not running:
+        return snapshot.token(state.target.hash) is not None
+    return not _is_outdated(snapshot, state, running) and not was_moved_by_another(snapshot, state)
+
+
+def _is_outdated(snapshot: Snapshot, state: State, running: str) -> bool:
+    """Whether we have rolled the pool since this state was written, and somebody has put it back."""
+    token, rollout = snapshot.token(running), state.rollout
+    receipt = read_receipt(token)
+    if receipt and receipt.state and receipt.state.serial > state.serial:
+        return True
+    if running == state.target.hash or names.MINTED not in annotations_of(token):
+        return False
+    made = parse_time(created_at(token))
+    is_previous = rollout is not None and rollout.previous is not None and rollout.previous.hash == running
+    return rollout is None or (not is_previous and made is not None and made > rollout.since)
+
+
+def take_over(knowledge: Knowledge, inputs: Inputs, running: str, now: datetime) -> State:
+    """The state of a pool that has nodes, but none that can be believed."""
+    snapshot, delivery = knowledge.snapshot, knowledge.evidence.delivery(running)
+    stored = snapshot.state if isinstance(snapshot.state, State) else None
+    state = _from_receipt(snapshot, stored, running, now) or adopt(snapshot, inputs, running, now)
+    if delivery:  # a bundle that the token is known to lack is no baseline, but a change
+        others = {input_: value for input_, value in state.target.inputs.items() if input_ not in BUNDLES}
+        target = replace(state.target, inputs=others | delivery.inputs, certificates=delivery.certificates)
+        state = replace(state, target=target)
+    if state.rollout:  # it keeps its slot, its wave and its deadline
+        recorded = stored.rollout if stored and stored.assist and stored.rollout else None
+        state = phase.following(
+            state, recorded or unrecorded_rollout(knowledge, running, now) or state.rollout
+        )
+    if stored is None:
+        return state  # its empty `roll_now` leaves a request that was waiting for us to be carried out
+    serial = max(state.serial, stored.serial)
+    return replace(state, roll_now=stored.roll_now, acknowledged=stored.acknowledged, serial=serial)
+
+
+def _from_receipt(snapshot: Snapshot, stored: State | None, running: str, now: datetime) -> State | None:
+    token = snapshot.token(running)
+    receipt = read_receipt(token)
+    if receipt is None or receipt.state is None or receipt.state.target.hash != running:
+        return None
+    state = receipt.state
+    stock_went_back = stored and stored.serial >= state.serial and names.MINTED not in annotations_of(token)
+    if stock_went_back or was_moved_by_another(snapshot, state):
+        return None
+    return phase.following(state, Rollout(since=now))  # which ends at once if the machines are there
+
+
 def adopt(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:
     stored, seen = snapshot.state, _as_found(snapshot, inputs, hash_, now)
-    if not isinstance(stored, State):
-        return seen  # its empty `roll_now` leaves a request that was waiting for us to be carried out
-    if stored.target.hash != hash_:
-        # Stock overlooks the proxy's CA, and nothing shows whether an edit came before its rollout.
-        ca = Input.PROXY_TRUSTED_CA.value
-        edited = ca in seen.target.inputs and seen.target.inputs[ca] != stored.target.inputs.get(ca)
-        stale = (*seen.stale, ca) if edited else seen.stale
-        return seen.but(roll_now=stored.roll_now, stale=stale)
+    if not isinstance(stored, State) or stored.assist or stored.target.hash != hash_:
+        return seen
     # Stock replaced only the template. The rest of our record holds, and knows of edits that stock missed.
     key = Input.MACHINE_TEMPLATE.value
     fingerprints = stored.target.inputs | {k: value for k, value in seen.target.inputs.items() if k == key}
-    target = stored.target.but(template=seen.target.template, inputs=fingerprints)
-    stale = (*(k for k in stored.stale if k != key), *(k for k in seen.stale if k == key))
-    return stored.but(target=target, rollout=seen.rollout, stale=stale)
+    target = replace(stored.target, template=seen.target.template, inputs=fingerprints)
+    doubted = (*(k for k in stored.doubts if k != key), *(k for k in seen.doubts if k == key))
+    return replace(stored, target=target, rollout=seen.rollout, doubts=doubted)
 
 
 def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> State:
@@ -96,16 +147,14 @@ def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> 
         target=target,
         rollout=None if finished else Rollout(since=now),
         selections=inputs.selections,
-        stale=doubts(snapshot, inputs, hash_, open_to_doubt),
+        doubts=doubts(snapshot, inputs, hash_, open_to_doubt),
         canonical=annotations.get(names.CANONICAL_IMAGES) == "true",
     )
 
 
 def doubts(snapshot: Snapshot, inputs: Inputs, hash_: str, among: Collection[str]) -> tuple[str, ...]:
-    """Those of the inputs `among` which the running Secrets and template do not match."""
+    """Those of the inputs `among` which the running Secrets and template do not match, bundles aside."""
     token, found = snapshot.token(hash_), []
-    if predates_bundle(token, snapshot.bundles):
-        found.append(Input.ADDITIONAL_TRUST_BUNDLE)
     if (configs := unpack(token)) and not isinstance(snapshot.configs, Unusable):
         running = (config for config in configs if config.name != API_PROXY_NAME)
         if set_fingerprint(running) != set_fingerprint(snapshot.configs):

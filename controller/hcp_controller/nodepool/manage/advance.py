@@ -6,40 +6,44 @@ from datetime import datetime
 from hcp_controller.kube.objects import annotations_of
 from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
-from hcp_controller.nodepool.manage.adoption import adopt, doubts, was_moved_by_another
-from hcp_controller.nodepool.manage.machines import is_rolled_out
-from hcp_controller.nodepool.manage.prerequisites import missing_prerequisite
+from hcp_controller.nodepool.manage.adoption import adopt, can_be_believed, doubts, take_over
+from hcp_controller.nodepool.manage.machines import is_rolled_out, points_at
+from hcp_controller.nodepool.manage.prerequisites import ignition_problem, missing_prerequisite
 from hcp_controller.nodepool.manage.revision import build_payload, next_revision
-from hcp_controller.nodepool.pacing.pace import Wait, note_change, pace
+from hcp_controller.nodepool.pacing.pace import Wait, note_change
 from hcp_controller.nodepool.pacing.policy import OWN_INPUTS
 from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
-from hcp_controller.nodepool.rollout.gate import PAUSED, waiting_for_copy
-from hcp_controller.nodepool.rollout.progress import Payload, Progress
-from hcp_controller.nodepool.snapshot import Snapshot, is_new_roll_now, roll_now_value
+from hcp_controller.nodepool.rollout import phase
+from hcp_controller.nodepool.rollout.evidence import Knowledge
+from hcp_controller.nodepool.rollout.gate import Change, cause_of, gate, gate_again, is_urgent
+from hcp_controller.nodepool.rollout.progress import Cause, Payload, Progress
+from hcp_controller.nodepool.rollout.recovery import acknowledging, with_answered_requests, with_evidence
+from hcp_controller.nodepool.snapshot import Snapshot, request_value
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable
-from hcp_controller.nodepool.stored.state import Pending, Revision, Rollout, State
-from hcp_controller.nodepool.wanted import Inputs, describe
+from hcp_controller.nodepool.stored.state import Revision, Rollout, State
+from hcp_controller.nodepool.wanted import Inputs
 
 
 def advance(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
-    stored, running = snapshot.state, running_hash(snapshot)
+    stored, running = snapshot.state, running_hash(snapshot) or ""
     if isinstance(stored, Unusable):
         state = adopt(snapshot, inputs, running, now) if running else None
         return Progress(state, wait=Wait(stored.reason, stored.message))
-    if running and stored and stored.assist:
-        progress = Progress(
-            adopt(replace(snapshot, state=None), inputs, running, now).with_bundles_of(stored), baseline=True
-        )
-    elif running and (stored is None or was_moved_by_another(snapshot, stored)):
-        progress = Progress(adopt(snapshot, inputs, running, now), baseline=True)
-    elif stored is None or stored.assist or not (running or snapshot.token(stored.target.hash)):
-        progress = _begin(snapshot, inputs, now)
+    knowledge = Knowledge.gather(snapshot, stored, running, now)
+    if stored and can_be_believed(snapshot, stored, running):
+        state = with_answered_requests(snapshot, _with_baselines(snapshot, inputs, stored), running)
+        state, knowledge = acknowledging(state, knowledge, running)
+        progress = _continue(knowledge, inputs, state, now)
+    elif running:
+        state = with_answered_requests(snapshot, take_over(knowledge, inputs, running, now), running)
+        progress = Progress(state, baseline=True)
     else:
-        progress = _continue(snapshot, inputs, _with_baselines(snapshot, inputs, stored), now)
+        progress = _begin(snapshot, inputs, now)
     if progress.state and progress.state.rollout and is_rolled_out(snapshot, progress.state.target):
-        progress = replace(progress, state=progress.state.but(rollout=None, settling=()))
-    return _with_token(snapshot, inputs, progress)
+        progress = replace(progress, state=phase.finished(progress.state))
+    progress, final = _with_token(knowledge, inputs, progress, now)
+    return with_evidence(progress, knowledge, final)
 
 
 def _is_canonical(snapshot: Snapshot, inputs: Inputs, running_version: str) -> bool:
@@ -55,18 +59,19 @@ def _begin(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
         return Progress(None, wait=Wait("WaitingForInputs", problem.message))
     canonical = _is_canonical(snapshot, inputs, pool.status.version)
     target = next_revision(snapshot, inputs, None, (), canonical=canonical)
-    if wait := _obstacle(snapshot, inputs, target, None, BUNDLES, now):
+    if wait := _wait(snapshot, inputs, Change(Cause.OWN, BUNDLES, None, target), now):
         return Progress(None, wait=wait)
+    is_retry = isinstance(snapshot.state, State) and snapshot.state.target == target
+    begun = snapshot.state.rollout if is_retry and isinstance(snapshot.state, State) else None
     state = State(
         version=1,
         target=target,
-        rollout=Rollout(since=now),
+        rollout=begun or Rollout(since=now),
         selections=inputs.selections,
         canonical=canonical,
-        roll_now=roll_now_value(pool, snapshot.cluster),
+        roll_now=request_value(pool, snapshot.cluster),
+        acknowledged=request_value(pool, snapshot.cluster, names.ACKNOWLEDGE),
     )
-    if isinstance(snapshot.state, State) and snapshot.state.target == target and snapshot.state.rollout:
-        state = state.but(rollout=snapshot.state.rollout)  # a retry is no new start
     return Progress(state, baseline=True)
 
 
@@ -79,61 +84,79 @@ def _with_baselines(snapshot: Snapshot, inputs: Inputs, state: State) -> State:
     certificates = {
         key: value for key, value in bundle_certificates(snapshot.bundles, {}).items() if key in new
     }
-    # No guard covers the proxy's CA, and it was broken when we came: nodes may have anything.
-    unknown = (Input.PROXY_TRUSTED_CA.value,) if Input.PROXY_TRUSTED_CA in new else ()
-    target = target.but(inputs=target.inputs | new, certificates=target.certificates | certificates)
-    stale = (*state.stale, *doubts(snapshot, inputs, target.hash, new), *unknown)
-    return state.but(target=target, stale=stale)
+    target = replace(target, inputs=target.inputs | new, certificates=target.certificates | certificates)
+    return replace(state, target=target, doubts=(*state.doubts, *doubts(snapshot, inputs, target.hash, new)))
 
 
-def _continue(snapshot: Snapshot, inputs: Inputs, state: State, now: datetime) -> Progress:
-    last = state.target
-    roll_now = roll_now_value(snapshot.pool, snapshot.cluster)
-    urgent = is_new_roll_now(roll_now, state.roll_now)
+def _continue(knowledge: Knowledge, inputs: Inputs, state: State, now: datetime) -> Progress:
+    snapshot, last = knowledge.snapshot, state.target
     canonical = _is_canonical(snapshot, inputs, last.release_version)
     changed = {input_ for input_, value in inputs.fingerprints.items() if last.inputs[input_] != value}
     own = _own_edits(inputs, state, changed, canonical=canonical)
-    # Doubts never start a rollout unasked, but any rollout settles them.
-    rolls = urgent or _replaces_nodes(snapshot, inputs, changed | own)
-    doubted = {input_ for input_ in state.stale if rolls and input_ in inputs.fingerprints}
+    # Doubts never start a rollout unasked, but any rollout ends them.
+    doubted: set[str] = set()
+    if is_urgent(snapshot, state) or _replaces_nodes(snapshot, inputs, changed | own):
+        doubted = {*state.doubts, *knowledge.doubts(last.hash)} & inputs.fingerprints.keys()
     reasons = tuple(input_.value for input_ in Input if input_ in changed | own | doubted)
     target = next_revision(snapshot, inputs, last, reasons, canonical=canonical) if reasons else last
-    previous = (state.rollout and state.rollout.previous) or last
-    undone = reasons and (previous.inputs, previous.proxy_image) == (target.inputs, target.proxy_image)
-    if undone and not doubted and _can_return_to(snapshot, previous):
-        target = previous  # the machines not yet replaced can stay
-    selected = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
-    went_back = last.hash != target.hash == previous.hash
-    acted_on = (state.with_doubts_back() if went_back else state.without_doubts(doubted)).but(
-        target=target,
-        selections=state.selections | selected,
-        canonical=canonical if inputs.proxy_image else state.canonical,
-        roll_now=roll_now,
-        pending=None,
-    )
+    if reasons and not doubted:
+        target = _previous_if_undone(snapshot, state, target)
+    acted_on = _acted_on(snapshot, inputs, state, canonical=canonical)
     if (target.hash, target.template) == (last.hash, last.template):
-        return Progress(acted_on)
+        unchanged = replace(_with_doubts_suspended(acted_on, doubted), target=target)
+        return _carry_on(snapshot, phase.withdrawn(unchanged), now)
 
-    # An edit of the spec that changed nothing must not pass for the cause of a later change.
-    waiting = state.but(selections=state.selections | {i: v for i, v in selected.items() if i not in own})
-    pending = note_change(state.pending, target, now)
-    if not (own or urgent) and (wait := _paced(snapshot, pending, now)):
-        return Progress(waiting.but(pending=pending), changed=reasons, wait=wait)
-    if wait := _obstacle(snapshot, inputs, target, last, reasons, now):
-        # Most such waits last a moment, and are not worth a write unless an older note would mislead.
-        waiting = waiting.but(pending=state.pending and pending)
-        return Progress(waiting, changed=reasons, wait=wait, own=not (changed - own) and bool(own))
-    # A pool keeps its slot until its nodes are done, whatever else is edited meanwhile.
-    shared = not own or bool(state.rollout and state.rollout.shared)
-    rollout = Rollout(
-        since=now, reasons=reasons, summary=describe(snapshot, reasons), shared=shared, previous=previous
-    )
+    cause = cause_of(snapshot, state, target, changed, own=bool(own))
+    change = Change(cause, reasons, last, target, note_change(state.pending, target, now))
+    if wait := _wait(snapshot, inputs, change, now):
+        # An edit of the spec that changed nothing must not pass for the cause of a later change.
+        selections = state.selections | {i: v for i, v in acted_on.selections.items() if i not in own}
+        waiting = phase.waiting(replace(state, selections=selections), change, wait)
+        stalled = bool(state.refusal) and not points_at(snapshot, last)
+        return Progress(
+            waiting, changed=reasons, wait=wait, own=bool(own) and changed <= own, stalled=stalled
+        )
+    went_back = state.rollout is not None and target is state.rollout.previous and target.hash != last.hash
+    acted_on = _with_doubts_back(acted_on) if went_back else _with_doubts_suspended(acted_on, doubted)
     payload = None if snapshot.token(target.hash) else build_payload(snapshot, inputs, target, last)
     return Progress(
-        acted_on.but(rollout=rollout),
+        replace(phase.started(snapshot, acted_on, change, now), serial=state.serial + 1),
         changed=reasons,
         payload=payload if isinstance(payload, Payload) else None,
     )
+
+
+def _carry_on(snapshot: Snapshot, state: State, now: datetime) -> Progress:
+    """For a pool with no new change. The rollout that it has may have yet to reach its workload."""
+    rollout = state.rollout
+    if rollout is None or points_at(snapshot, state.target):
+        return Progress(phase.unblocked(state, now))
+    if wait := gate_again(snapshot, state, rollout, now):
+        state = phase.refused(state, wait)
+        return Progress(state, changed=rollout.reasons, wait=wait, own=not rollout.shared, stalled=True)
+    return Progress(state)
+
+
+def _acted_on(snapshot: Snapshot, inputs: Inputs, state: State, *, canonical: bool) -> State:
+    selected = {input_: value for input_, value in inputs.selections.items() if input_ in inputs.fingerprints}
+    return replace(
+        state,
+        selections=state.selections | selected,
+        canonical=canonical if inputs.proxy_image else state.canonical,
+        roll_now=request_value(snapshot.pool, snapshot.cluster),
+    )
+
+
+def _with_doubts_suspended(state: State, inputs: set[str]) -> State:
+    if not inputs:
+        return state
+    suspended = (*state.suspended_doubts, *(each for each in state.doubts if each in inputs))
+    remaining = tuple(each for each in state.doubts if each not in inputs)
+    return replace(state, doubts=remaining, suspended_doubts=tuple(dict.fromkeys(suspended)))
+
+
+def _with_doubts_back(state: State) -> State:
+    return replace(state, doubts=(*state.doubts, *state.suspended_doubts), suspended_doubts=())
 
 
 def _replaces_nodes(snapshot: Snapshot, inputs: Inputs, changed: set[str]) -> bool:
@@ -145,17 +168,14 @@ def _replaces_nodes(snapshot: Snapshot, inputs: Inputs, changed: set[str]) -> bo
     )
 
 
-def _can_return_to(snapshot: Snapshot, previous: Revision) -> bool:
-    """In place, only if the upgrader was never sent elsewhere: it would take the return for "done"."""
+def _previous_if_undone(snapshot: Snapshot, state: State, target: Revision) -> Revision:
+    """So that the machines not yet replaced can stay."""
+    previous = (state.rollout and state.rollout.previous) or state.target
+    if (previous.inputs, previous.proxy_image) != (target.inputs, target.proxy_image):
+        return target
+    # The in-place upgrader takes a return for "done", so it must never have been sent elsewhere.
     sent_to = annotations_of(snapshot.owned.workload).get(names.TARGET_HASH)
-    return not snapshot.pool.in_place or sent_to == previous.hash
-
-
-def _paced(snapshot: Snapshot, pending: Pending, now: datetime) -> Wait | None:
-    """A paused pool notes the change too, or nobody would be warned that it lacks a CA's successor."""
-    if snapshot.pool.spec.is_paused(now):
-        return PAUSED
-    return pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, pending, now)
+    return target if snapshot.pool.in_place and sent_to != previous.hash else previous
 
 
 def _own_edits(inputs: Inputs, state: State, changed: set[str], *, canonical: bool) -> set[str]:
@@ -167,36 +187,41 @@ def _own_edits(inputs: Inputs, state: State, changed: set[str], *, canonical: bo
     return own
 
 
-def _obstacle(
-    snapshot: Snapshot,
-    inputs: Inputs,
-    target: Revision,
-    last: Revision | None,
-    changed: tuple[str, ...],
-    now: datetime,
-) -> Wait | None:
-    """What would keep new nodes from getting `target`. Not even roll-now skips these."""
-    if snapshot.pool.spec.is_paused(now):
-        return PAUSED
-    if problem := missing_prerequisite(snapshot):
-        return Wait(problem.reason, problem.message)
-    copies = snapshot.copies
-    behind = copies.behind_on_bundles(changed, last.certificates if last else None, target.certificates)
-    if behind := behind or copies.behind_on_settings(changed, snapshot.cluster, snapshot.pull_secret):
-        return waiting_for_copy(snapshot, behind)
-    if not snapshot.token(target.hash) and isinstance(
-        payload := build_payload(snapshot, inputs, target, last), Unusable
-    ):
-        return Wait("WaitingForInputs", payload.message)
-    return None
+def _wait(snapshot: Snapshot, inputs: Inputs, change: Change, now: datetime) -> Wait | None:
+    problem = missing_prerequisite(snapshot)
+    obstacle = Wait(problem.reason, problem.message) if problem else None
+    if wait := gate(snapshot, change, now, obstacle=obstacle):
+        return wait
+    if snapshot.token(change.wanted.hash):
+        return None
+    payload = build_payload(snapshot, inputs, change.wanted, change.last)
+    return Wait("WaitingForInputs", payload.message) if isinstance(payload, Unusable) else None
 
 
-def _with_token(snapshot: Snapshot, inputs: Inputs, progress: Progress) -> Progress:
-    """A first token, or one in place of a token that somebody deleted."""
-    if progress.state is None or progress.payload or snapshot.token(progress.state.target.hash):
-        return progress
-    target = progress.state.target
+def _with_token(
+    knowledge: Knowledge, inputs: Inputs, progress: Progress, now: datetime
+) -> tuple[Progress, Knowledge]:
+    """See that the target has a token from which the ignition server builds the right payload."""
+    snapshot, state = knowledge.snapshot, progress.state
+    if state is None:
+        return progress, knowledge
+    target = state.target
+    if progress.started and isinstance(snapshot.state, State):
+        knowledge = knowledge.without_unsent(snapshot.state.target.hash)
+    if snapshot.veto or progress.stalled or snapshot.pool.spec.is_paused(now):  # no Secret is written
+        return progress, knowledge
+    if snapshot.token(target.hash) is None:
+        payload = progress.payload or _missing_payload(snapshot, inputs, state)
+        if isinstance(payload, Payload):
+            progress, knowledge = replace(progress, payload=payload), knowledge.with_new_token(target)
+    elif knowledge.needs_new_value(target.hash) and not progress.baseline and not ignition_problem(snapshot):
+        progress, knowledge = replace(progress, renewed=(target.hash,)), knowledge.with_new_value(target.hash)
+    return progress, knowledge.sent_to(target.hash) if progress.started else knowledge
+
+
+def _missing_payload(snapshot: Snapshot, inputs: Inputs, state: State) -> Payload | Unusable:
+    """For a first token, or one in place of a token that somebody deleted."""
+    target = state.target
     if not target.proxy_image and inputs.proxy_image:
-        target = target.but(proxy_image=inputs.proxy_image.for_nodes(canonical=progress.state.canonical))
-    payload = build_payload(snapshot, inputs, target, target)
-    return replace(progress, payload=payload) if isinstance(payload, Payload) else progress
+        target = replace(target, proxy_image=inputs.proxy_image.for_nodes(canonical=state.canonical))
+    return build_payload(snapshot, inputs, target, target)

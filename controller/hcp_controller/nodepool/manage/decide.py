@@ -30,6 +30,7 @@ from hcp_controller.nodepool.platforms.wanted import template_chores, template_s
 from hcp_controller.nodepool.rollout.progress import Decision, Progress, next_look
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import Inputs, read_inputs
 
@@ -61,17 +62,18 @@ def _work(
     snapshot: Snapshot, inputs: Inputs, progress: Progress, metadata: Step, now: datetime
 ) -> Iterator[Step]:
     state = progress.state
-    if state is None or not (snapshot.state is None or isinstance(snapshot.state, State)):
+    if state is None or isinstance(snapshot.state, Unusable) or snapshot.veto or progress.stalled:
         yield metadata
         yield from workload_steps(snapshot, None)
         return
     # Without a rollout to decide, the finalizer and a new baseline must be safe before all else.
-    if not progress.started:
+    relies_on_secrets = progress.started or bool(progress.renewed)
+    if not relies_on_secrets:
         yield metadata
     yield from grace_steps(snapshot, state, progress.changed, now)
-    yield from secret_steps(snapshot, state, progress.payload, now)
+    yield from secret_steps(snapshot, state, progress.payload, now, renew=bool(progress.renewed))
     yield from template_steps(snapshot, inputs.template, state.target)
-    if progress.started:
+    if relies_on_secrets:
         yield metadata
     ready = can_boot(snapshot, state.target, progress.payload)
     yield from workload_steps(snapshot, state.target if ready else None)
@@ -95,7 +97,7 @@ def _metadata_step(snapshot: Snapshot, state: State | None) -> Step:
         others = [owner for owner in metadata.owner_references if owner.get("kind") != HOSTED_CLUSTER.name]
         owner = HOSTED_CLUSTER.reference({"metadata": {"name": cluster.name, "uid": cluster.uid}})
         wanted["ownerReferences"] = [*others, owner]
-    if state is not None and (snapshot.state is None or isinstance(snapshot.state, State)):
+    if state is not None and not isinstance(snapshot.state, Unusable):
         wanted["annotations"] = dict(_annotations(snapshot, state))
     return Ensure(NODE_POOL, NODE_POOL.new(*metadata.key, wanted), snapshot.raw, locked=True)
 

@@ -10,7 +10,7 @@ from hcp_controller.kube.apply import Ensure, Step
 from hcp_controller.kube.duration import format_duration, parse_duration
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of, labels_of
-from hcp_controller.nodepool.capi.workload import is_complete, template_of
+from hcp_controller.nodepool.capi.workload import is_at_rest, template_of
 from hcp_controller.nodepool.manage.prerequisites import management_problem
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
@@ -142,9 +142,9 @@ def _add_management(snapshot: Snapshot, annotations: Obj, spec: Obj) -> None:
 def _add_revision(snapshot: Snapshot, target: Revision, annotations: Obj, template: Obj) -> None:
     """The fields whose change starts a rollout."""
     pool, current = snapshot.pool, snapshot.owned.workload
-    if _points_at(snapshot, target) or target.template is None:
+    if points_at(snapshot, target) or target.template is None:
         return
-    reference = target.template.model_dump(by_alias=True) | {"namespace": pool.control_plane_namespace}
+    reference = json.loads(target.template.dump()) | {"namespace": pool.control_plane_namespace}
     template["spec"] |= {
         "bootstrap": {"dataSecretName": names.user_data_name(pool.metadata.name, target.hash)},
         "version": target.release_version,
@@ -160,8 +160,10 @@ def _add_revision(snapshot: Snapshot, target: Revision, annotations: Obj, templa
         annotations[names.CURRENT_HASH] = target.hash
 
 
-def _points_at(snapshot: Snapshot, target: Revision) -> bool:
+def points_at(snapshot: Snapshot, target: Revision) -> bool:
     pool, workload = snapshot.pool, snapshot.owned.workload
+    if not pool.has_machines:
+        return True
     spec, template = dig(workload, "spec", "template", "spec"), template_of(workload)
     return (
         dig(spec, "bootstrap", "dataSecretName") == names.user_data_name(pool.metadata.name, target.hash)
@@ -172,13 +174,6 @@ def _points_at(snapshot: Snapshot, target: Revision) -> bool:
 
 
 def is_rolled_out(snapshot: Snapshot, target: Revision) -> bool:
-    workload = snapshot.owned.workload
     if not snapshot.pool.has_machines:
         return True
-    if workload is None or not _points_at(snapshot, target):
-        return False
-    if snapshot.pool.in_place:
-        # With no nodes there is nothing to upgrade, and nobody to say that it is done.
-        empty = not dig(workload, "spec", "replicas") and not dig(workload, "status", "replicas")
-        return empty or annotations_of(workload).get(names.CURRENT_HASH) == target.hash
-    return is_complete(workload)
+    return points_at(snapshot, target) and is_at_rest(snapshot.owned.workload)

@@ -1,7 +1,7 @@
 """A revision's token and user-data Secrets, and the retirement of older ones.
 
 The ignition server also writes to a token: it rotates the value and reports back. We therefore create
-a token whole, and afterwards touch only its guards.
+a token whole, and afterwards touch only its guards and our receipt, unless its payload has to be built anew.
 """
 
 import base64
@@ -18,6 +18,9 @@ from hcp_controller.nodepool.inputs.egress import node_proxy
 from hcp_controller.nodepool.manage.handover import secret_label
 from hcp_controller.nodepool.manage.prerequisites import ignition_problem
 from hcp_controller.nodepool.rollout.progress import Payload
+from hcp_controller.nodepool.rollout.recovery import receipt_for
+from hcp_controller.nodepool.rollout.tokens import new_value, renewal
+from hcp_controller.nodepool.rollout.witnesses import RESTORED
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import Input
@@ -26,7 +29,6 @@ from hcp_controller.release.model import Release
 
 # Long enough for a machine that has its user data to finish booting.
 _GRACE = timedelta(hours=2)
-_RESTORED = HYPERSHIFT + "restored-from-backup"
 
 
 def can_boot(snapshot: Snapshot, target: Revision, payload: Payload | None) -> bool:
@@ -35,13 +37,16 @@ def can_boot(snapshot: Snapshot, target: Revision, payload: Payload | None) -> b
     return has_token and bool(snapshot.user_data(target.hash) or not ignition_problem(snapshot))
 
 
-def secret_steps(snapshot: Snapshot, state: State, payload: Payload | None, now: datetime) -> Iterator[Step]:
+def secret_steps(
+    snapshot: Snapshot, state: State, payload: Payload | None, now: datetime, *, renew: bool = False
+) -> Iterator[Step]:
     target = state.target
     token = snapshot.token(target.hash)
     if token is None and payload is None:
         return
-    annotations: Obj = {names.TOKEN_EXPIRY: None}
-    if _RESTORED in snapshot.cluster.metadata.annotations:
+    receipt = receipt_for(state, target.hash)
+    annotations: Obj = {names.TOKEN_EXPIRY: None, names.RECEIPT: receipt and receipt.dump()}
+    if RESTORED in snapshot.cluster.metadata.annotations:
         annotations[names.IGNITION_REACHED] = "True"
     values = snapshot.copies.guards(snapshot.bundles, snapshot.pull_secret)
     if token is None and payload is not None:
@@ -50,16 +55,20 @@ def secret_steps(snapshot: Snapshot, state: State, payload: Payload | None, now:
             names.MINTED: "true",
             HYPERSHIFT + "ignition-config": "true",
             HYPERSHIFT + "node-pool-upgrade-type": snapshot.pool.spec.management.upgrade_type,
-            HYPERSHIFT + "last-token-generation-time": format_time(now),
+            names.TOKEN_GENERATED: format_time(now),
         }
     elif isinstance(snapshot.release, Release) and snapshot.release.version == target.release_version:
         values["release"] = snapshot.pool.spec.release.image  # the same release, perhaps at a new address
     name = snapshot.pool.metadata.name
-    yield _ensure(snapshot, names.token_name(name, target.hash), values, annotations)
+    data: Obj = secret_data(values)
+    bearer = secret_text(token, "token") if token else values["token"]
+    if token and renew:
+        new_data, new_annotations = renewal(snapshot, token, now)
+        data, annotations, bearer = data | new_data, annotations | new_annotations, new_value(snapshot, token)
+    yield _ensure(snapshot, names.token_name(name, target.hash), data, annotations)
     if not ignition_problem(snapshot):
-        value = _user_data(snapshot, target.hash, secret_text(token, "token") if token else values["token"])
-        data = {"disableTemplating": "dHJ1ZQ==", "value": value}
-        yield _ensure(snapshot, names.user_data_name(name, target.hash), data, {})
+        user_data = {"disableTemplating": "dHJ1ZQ==", "value": _user_data(snapshot, target.hash, bearer)}
+        yield _ensure(snapshot, names.user_data_name(name, target.hash), secret_data(user_data), {})
 
 
 def _first_values(snapshot: Snapshot, state: State, payload: Payload) -> dict[str, str]:
@@ -89,7 +98,7 @@ def _last_guard(snapshot: Snapshot, key: str) -> str:
     return next(filter(None, (secret_text(token, key) for token in tokens)), "")
 
 
-def _ensure(snapshot: Snapshot, name: str, values: dict[str, str], annotations: Obj) -> Ensure:
+def _ensure(snapshot: Snapshot, name: str, data: Obj, annotations: Obj) -> Ensure:
     pool, current = snapshot.pool, snapshot.owned.secrets.get(name)
     metadata = {
         "labels": {OWNED: "true"} | secret_label(handed_over=snapshot.handed_over),
@@ -98,7 +107,7 @@ def _ensure(snapshot: Snapshot, name: str, values: dict[str, str], annotations: 
     fixed = {} if current else {"type": "Opaque", "immutable": False}
     return Ensure(
         SECRET,
-        SECRET.new(pool.control_plane_namespace, name, metadata, data=secret_data(values), **fixed),
+        SECRET.new(pool.control_plane_namespace, name, metadata, data=data, **fixed),
         current,
     )
 
@@ -140,7 +149,7 @@ def retirement_steps(snapshot: Snapshot, state: State, now: datetime) -> Iterato
             # Nodes may still be booting from it, and the guards cost no write of their own here.
             guards = snapshot.copies.guards(snapshot.bundles, snapshot.pull_secret)
             annotations = {names.TOKEN_EXPIRY: format_time(now + _GRACE)}
-            yield _ensure(snapshot, names.token_name(name, hash_), guards, annotations)
+            yield _ensure(snapshot, names.token_name(name, hash_), secret_data(guards), annotations)
 
 
 def grace_steps(snapshot: Snapshot, state: State, changed: Collection[str], now: datetime) -> Iterator[Step]:
@@ -156,7 +165,9 @@ def grace_steps(snapshot: Snapshot, state: State, changed: Collection[str], now:
         return
     for hash_ in _older_hashes(snapshot, state):
         if (expiry := _expiry(snapshot.token(hash_))) and expiry > now:
-            yield _ensure(snapshot, names.token_name(snapshot.pool.metadata.name, hash_), guards, {})
+            yield _ensure(
+                snapshot, names.token_name(snapshot.pool.metadata.name, hash_), secret_data(guards), {}
+            )
 
 
 def _expiry(token: Obj | None) -> datetime | None:

@@ -11,10 +11,13 @@ from hcp_controller.nodepool.inputs.versions import skew_problem
 from hcp_controller.nodepool.manage.health import health_conditions
 from hcp_controller.nodepool.manage.ignored import ignored_fields
 from hcp_controller.nodepool.manage.prerequisites import arch_problem, ignition_problem, management_problem
-from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
+from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION, Wait
 from hcp_controller.nodepool.platforms import aws
 from hcp_controller.nodepool.platforms.boot_images import WAITING_FOR_RELEASE
+from hcp_controller.nodepool.rollout.gate import WRITE_REFUSED
+from hcp_controller.nodepool.rollout.phase import position_of
 from hcp_controller.nodepool.rollout.progress import Progress
+from hcp_controller.nodepool.rollout.rotation import explain_doubts
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable
@@ -48,23 +51,32 @@ def pool_conditions(
     yield from _platform(snapshot, inputs)
     yield from _updating(snapshot, progress)
     yield from health_conditions(snapshot, progress)
-    if progress.wait:
+    yield from _rollout(snapshot, progress, now)
+
+
+def _rollout(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[Condition]:
+    if wait := progress.wait:
         what = f"a change of {describe(snapshot, progress.changed)} is pending: " if progress.changed else ""
-        yield Condition("RolloutPending", True, progress.wait.reason, what + progress.wait.message)
+        yield Condition("RolloutPending", True, wait.reason, what + _wait_message(progress, wait))
     elif snapshot.policy.mistake:
         yield Condition(
             "RolloutPending", False, INVALID_ANNOTATION, f"the next will be held: {snapshot.policy.mistake}"
         )
-    if progress.state and snapshot.settings.pacing.is_stuck(progress.state.rollout, now):
+    if position_of(snapshot, progress, now).stuck:
         yield Condition(
             "RolloutStuck", True, "DeadlineExceeded", "the rollout is stuck past --rollout-deadline"
         )
-    if progress.state and progress.state.stale:
-        message = (
-            f"{describe(snapshot, progress.state.stale)} may have changed before this controller "
-            f"came, so the nodes are possibly stale; to roll them, give {names.ROLL_NOW} a new value"
+    if progress.doubts:
+        yield Condition(
+            "PossiblyStale", True, "EditedBeforeAdoption", explain_doubts(snapshot, progress.doubts)
         )
-        yield Condition("PossiblyStale", True, "EditedBeforeAdoption", message)
+
+
+def _wait_message(progress: Progress, wait: Wait) -> str:
+    refusal = progress.state.refusal if progress.state else ""
+    if wait.reason == WRITE_REFUSED:
+        return refusal or wait.message  # the stored one, since a refusal's text may never repeat
+    return f"{wait.message}; when it last tried, {refusal}" if refusal else wait.message
 
 
 def valid(type_: str, problem: Unusable | None, message: str = "") -> Condition:
@@ -161,7 +173,9 @@ def _trust(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Condition:
 
 def _updating(snapshot: Snapshot, progress: Progress) -> Iterator[Condition]:
     pool, state = snapshot.pool, progress.state
-    config, version, template = _in_flight(snapshot, state) if state else (False, False, False)
+    config, version, template = (
+        _in_flight(snapshot, state) if state and not progress.stalled else (False, False, False)
+    )
     rollout = state and state.rollout
     why = f"rolling for a change of {rollout.summary}" if rollout and rollout.summary else "bringing up nodes"
     failure = annotations_of(snapshot.owned.workload).get(_IN_PLACE_FAILURE) if pool.in_place else None
@@ -175,7 +189,7 @@ def _updating(snapshot: Snapshot, progress: Progress) -> Iterator[Condition]:
         elif updating:
             yield Condition(type_, True, message=message)
         elif progress.wait and progress.changed and type_ == "UpdatingConfig":
-            yield Condition(type_, False, progress.wait.reason, progress.wait.message)
+            yield Condition(type_, False, progress.wait.reason, _wait_message(progress, progress.wait))
         else:
             yield Condition(type_, False)
     yield Condition("UpdatingPlatformMachineTemplate", template, AS_EXPECTED, why if template else "")

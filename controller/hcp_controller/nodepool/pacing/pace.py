@@ -41,14 +41,14 @@ class Turn:
     """Where a pool stands in the fleet."""
 
     earlier_wave_open: bool = False
-    stuck_earlier: str = ""  # a pool of an earlier wave that is past its deadline
+    stopped_by: str = ""  # which pool of an earlier wave will not finish by itself, and why
     slot_free: bool = True
 
 
 def note_change(pending: Pending | None, wanted: Revision, now: datetime) -> Pending:
-    """Each further edit starts the quiet period again."""
+    """Each further edit starts the quiet period again. A note from a clock that was ahead counts from now."""
     digest = digest_of(wanted.inputs)
-    if pending and pending.digest == digest:
+    if pending and pending.digest == digest and pending.since <= now:
         return pending
     return Pending(digest=digest, since=now, certificates=wanted.certificates)
 
@@ -57,17 +57,17 @@ def digest_of(inputs: Mapping[str, str]) -> str:
     return fingerprint(dict(inputs))[:8]
 
 
-def pace(pacing: Pacing, policy: Policy, turn: Turn, pending: Pending, now: datetime) -> Wait | None:
+def pace(pacing: Pacing, policy: Policy, turn: Turn, pending: Pending | None, now: datetime) -> Wait | None:
     if policy.mistake:
         return Wait(INVALID_ANNOTATION, f"held for a mistake in an annotation: {policy.mistake}")
     if policy.hold:
         return Wait("Held", f"held by the annotation {HOLD}")
-    if now < (calm := pending.since + pacing.quiet_period):
+    if pending and now < (calm := pending.since + pacing.quiet_period):
         return Wait("QuietPeriod", f"waiting for the quiet period to end at {format_time(calm)}", calm)
     if policy.window and (opening := policy.window.opens_at(now)):
         return Wait("OutsideWindow", f"waiting for the maintenance window at {format_time(opening)}", opening)
-    if turn.stuck_earlier:
-        return Wait(WAITING_FOR_WAVE, f"stopped, because {turn.stuck_earlier} of an earlier wave is stuck")
+    if turn.stopped_by:
+        return Wait(WAITING_FOR_WAVE, f"stopped, because {turn.stopped_by}")
     if turn.earlier_wave_open:
         return Wait(WAITING_FOR_WAVE, f"waiting for the waves before wave {policy.wave} to finish")
     if not turn.slot_free:

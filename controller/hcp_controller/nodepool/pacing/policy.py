@@ -1,14 +1,14 @@
 """A pool's pacing annotations. Its own beat its HostedCluster's."""
 
 import difflib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from hcp_controller.api.names import OURS
 from hcp_controller.nodepool.pacing.window import Window
 from hcp_controller.nodepool.stored.fingerprint import Input
-from hcp_controller.nodepool.stored.names import NAMED_TEMPLATE, ROLL_NOW, STATE
+from hcp_controller.nodepool.stored.names import ACKNOWLEDGE, MANAGED, NAMED_TEMPLATE, ROLL_NOW, STATE
 
 HOLD = OURS + "hold"
 WAVE = OURS + "wave"
@@ -17,7 +17,7 @@ DEFAULT_WAVE = 100
 # Only the pool's own spec can change these, so they are never paced. The template must not wait.
 OWN_INPUTS = (Input.VERSION, Input.OS_STREAM, Input.MACHINE_TEMPLATE)
 
-_KNOWN = (HOLD, WAVE, WINDOW, ROLL_NOW, STATE, NAMED_TEMPLATE, OURS + "managed")
+_KNOWN = (HOLD, WAVE, WINDOW, ROLL_NOW, ACKNOWLEDGE, STATE, NAMED_TEMPLATE, MANAGED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +35,27 @@ def read_policy(pool: Mapping[str, str], cluster: Mapping[str, str]) -> Policy:
     return _parse(tuple((key, value) for key, value in merged.items() if key != STATE and _meant_for_us(key)))
 
 
+def with_misplaced(policy: Policy, misplaced: Iterable[tuple[str, str]]) -> Policy:
+    """Given keys found where they have no effect, each with where: pacing ones among them are mistakes."""
+    mistakes = [
+        f"{key} {place} has no effect; make it an annotation of the NodePool or its HostedCluster"
+        for key, place in misplaced
+        if _is_for_pacing(key)
+    ]
+    if not mistakes:
+        return policy
+    return replace(policy, mistake="; ".join(filter(None, (policy.mistake, *dict.fromkeys(mistakes)))))
+
+
+@lru_cache(maxsize=1024)
+def _is_for_pacing(key: str) -> bool:
+    return bool(difflib.get_close_matches(key, (HOLD, WAVE, WINDOW), cutoff=0.9))
+
+
 @lru_cache(maxsize=1024)
 def _meant_for_us(key: str) -> bool:
     """A slip in the prefix, as in `hcp-controler/hold`, would otherwise restrain nothing and say nothing."""
-    return key.startswith(OURS) or bool(difflib.get_close_matches(key, (HOLD, WAVE, WINDOW), cutoff=0.9))
+    return key.startswith(OURS) or _is_for_pacing(key)
 
 
 @lru_cache(maxsize=256)

@@ -2,12 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum
 
 from hcp_controller.kube.apply import Step
 from hcp_controller.kube.conditions import Condition
 from hcp_controller.nodepool.pacing.pace import Wait
+from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.state import State
+
+
+class Cause(Enum):
+    """Why a pool is to roll, which decides what it waits for."""
+
+    OWN = "an edit of this one pool"
+    SHARED = "an edit of what many pools share"
+    URGENT = "a request to roll now"
+    UNDO = "a return to what the nodes not yet replaced are running"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +37,10 @@ class Progress:
     wait: Wait | None = None
     own: bool = False  # all that waits is an edit of this one pool
     payload: Payload | None = None  # if the target's token has to be made
+    stalled: bool = False  # the state names a rollout that has not reached the machines, and must not yet
+    renewed: tuple[str, ...] = ()  # the hashes whose tokens get a new value
+    doubts: tuple[str, ...] = ()  # the inputs that the nodes should have by now, but are not known to
+    knowledge: Knowledge | None = None  # of the nodes as this pass found them
 
     @property
     def started(self) -> bool:

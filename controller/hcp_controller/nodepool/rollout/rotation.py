@@ -5,8 +5,12 @@ A safe rotation has three steps: add the new CA, wait until every node has it, a
 
 from collections.abc import Iterator, Mapping
 
+from hcp_controller.nodepool.rollout.evidence import Knowledge
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
 from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.wanted import describe
 
 _MOST_NAMED = 8
 
@@ -30,9 +34,18 @@ def difference(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     )
 
 
-def risks(before: State, new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def explain_doubts(snapshot: Snapshot, doubts: tuple[str, ...]) -> str:
+    return (
+        f"nothing shows that every node has the present {describe(snapshot, doubts)}, so they are possibly "
+        f"stale; give {names.ROLL_NOW} a new value to roll them, or {names.ACKNOWLEDGE} one to vouch for them"
+    )
+
+
+def risks(
+    before: State, new: Mapping[str, str], knowledge: Knowledge | None = None
+) -> Iterator[tuple[str, str]]:
     """Reasons and messages, for a pool that has just learnt of the certificates `new`."""
-    on_nodes = ((before.rollout and before.rollout.previous) or before.target).certificates
+    on_nodes = knowledge.on_every_node() if knowledge else before.target.certificates
     last_seen = before.pending.certificates if before.pending else before.target.certificates
     for input_ in BUNDLES:
         has, seen, wanted = _set(on_nodes, input_), _set(last_seen, input_), _set(new, input_)

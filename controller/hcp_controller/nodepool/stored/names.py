@@ -12,6 +12,7 @@ CANONICAL_IMAGES = HYPERSHIFT + "canonical-data-plane-images"
 HAPROXY_IMAGE = HYPERSHIFT + "haproxy-image"
 STATE = OURS + "state"
 ROLL_NOW = OURS + "roll-now"
+ACKNOWLEDGE = OURS + "acknowledge"
 NAMED_TEMPLATE = OURS + "machine-template"
 
 # On a ConfigMap in which the node tuning operator has put a machine config for the pool.
@@ -20,7 +21,9 @@ GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
 # On a token Secret.
 TOKEN_EXPIRY = HYPERSHIFT + "ignition-token-expiration-timestamp"
 IGNITION_REACHED = HYPERSHIFT + "ignition-reached"
+TOKEN_GENERATED = HYPERSHIFT + "last-token-generation-time"
 MINTED = OURS + "minted"  # made by us, not adopted
+RECEIPT = OURS + "receipt"
 
 # On a MachineSet, for the in-place upgrader. It reports back in CURRENT_HASH.
 TARGET_HASH = HYPERSHIFT + "nodePoolTargetConfigVersion"

@@ -1,0 +1,78 @@
+"""`hcp-controller verify-ca`: is every node known to trust the certificates in a file?"""
+
+import argparse
+from datetime import UTC, datetime
+
+from hcp_controller.cli.check_bundle import certificates_in
+from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster, table
+from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.kube.selector import Selector
+from hcp_controller.nodepool.sources import SOURCES
+from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
+from hcp_controller.report.verify import CAVerdict, verify_ca
+from hcp_controller.runtime.options import SurveyOptions
+from hcp_controller.runtime.survey import survey
+
+
+def _selector(text: str) -> Selector:
+    try:
+        return Selector.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="A PEM file, or a ConfigMap manifest; - is standard input."
+    )
+    parser.add_argument(
+        "-l",
+        "--selector",
+        type=_selector,
+        default=Selector(),
+        help="Only the HostedClusters with these labels.",
+    )
+    parser.add_argument(
+        "--bundle",
+        choices=[input_.value for input_ in BUNDLES],
+        help="Only the clusters that name this bundle, which must hold the certificates.",
+    )
+    add_output_flag(parser)
+    add_flags(parser, SurveyOptions)
+    parser.epilog = "Exit status 1 means that some node lacks a certificate or may, or that none was checked."
+
+
+def run(args: argparse.Namespace) -> int:
+    options, certificates = read_options(SurveyOptions, args), certificates_in(args.file)
+    both = Selector(options.cluster_selector.requirements + args.selector.requirements)
+    options = options.model_copy(update={"cluster_selector": both})
+
+    async def work() -> int:
+        async with survey(options, SOURCES) as fleet:
+            bundle = Input(args.bundle) if args.bundle else None
+            verdict = await verify_ca(fleet, certificates, bundle, datetime.now(UTC))
+        if args.output == "json":
+            print(verdict.json_text())
+        else:
+            _print(verdict, len(certificates))
+        return 0 if verdict.ok else 1
+
+    return run_against_cluster(work)
+
+
+def _print(verdict: CAVerdict, certificates: int) -> None:
+    out = console()
+    what = "the certificate" if certificates == 1 else f"all {certificates} certificates"
+    checked = f"{counted(verdict.pools, 'pool')} in {counted(verdict.clusters, 'cluster')}"
+    if verdict.ok:
+        out.print(f"ok: every node of {checked} is known to trust {what}", style="green", soft_wrap=True)
+    elif verdict.missing:
+        rows = table("CLUSTER", "POOL", "WHY")
+        for each in verdict.missing:
+            rows.add_row(f"{each.namespace}/{each.cluster}", each.pool or "-", each.why)
+        out.print(rows, "")
+        out.print(
+            f"failed: not every node of {checked} is known to trust {what}", style="red", soft_wrap=True
+        )
+    else:
+        out.print("failed: no selected cluster names such a bundle, so nothing was checked", style="red")

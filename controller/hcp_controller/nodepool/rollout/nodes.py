@@ -1,0 +1,74 @@
+"""A pool's nodes as far as the management cluster shows them: which token each came from, and when."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from hcp_controller.api.names import fnv
+from hcp_controller.kube.conditions import find_condition
+from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
+from hcp_controller.nodepool.capi.workload import boot_hash, has_nodes, is_at_rest
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored.deliveries import Delivery, Drift, Written, as_set
+
+_ALL = "*"
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """One Machine or, where Machines say nothing of what nodes run, all the nodes of one hash."""
+
+    id: str
+    hash: str
+    created: datetime = _LONG_AGO
+    seen_up: int | None = None  # the resourceVersion of an object that shows it booted
+    ready_since: datetime | None = None
+
+    @property
+    def is_machine(self) -> bool:
+        return self.id != _ALL
+
+    def booted_before(self, write: Written) -> bool:
+        if self.seen_up is None:
+            return False
+        return self.seen_up < write.version or (self.ready_since is not None and self.ready_since < write.at)
+
+    def is_touched_by(self, drift: Drift) -> bool:
+        """Whether it may have fetched its config while the drift lasted."""
+        return self.id not in as_set(drift.spared) and (drift.until is None or self.created < drift.until)
+
+
+def machines_of(snapshot: Snapshot) -> list[Node]:
+    complete = is_at_rest(snapshot.owned.workload) and not snapshot.pool.in_place
+    return [_machine(snapshot, machine, complete=complete) for machine in snapshot.owned.machines]
+
+
+def nodes_of(snapshot: Snapshot, deliveries: Iterable[Delivery]) -> list[Node]:
+    workload, machines = snapshot.owned.workload, machines_of(snapshot)
+    if machines and not snapshot.pool.in_place:
+        return machines
+    if workload is None or not has_nodes(workload):
+        return []
+    # An in-place upgrade leaves no trace on a Machine, so any node may run any token still in use.
+    in_use = [each.hash for each in deliveries if not each.retired]
+    seen_up = _version(workload) if is_at_rest(workload) else None
+    cohorts = [Node(_ALL, hash_, seen_up=seen_up) for hash_ in in_use]
+    return cohorts + [machine for machine in machines if machine.hash in in_use]
+
+
+def _machine(snapshot: Snapshot, machine: Obj, *, complete: bool) -> Node:
+    ready = find_condition(machine, "Ready") or {}
+    is_ready = ready.get("status") == "True"
+    booted = complete or is_ready or dig(machine, "status", "nodeRef") is not None
+    return Node(
+        id=fnv(name_of(machine)),
+        hash=boot_hash(snapshot.pool.metadata.name, machine.get("spec")),
+        created=parse_time(machine["metadata"].get("creationTimestamp")) or _LONG_AGO,
+        seen_up=_version(machine) if booted else None,
+        ready_since=parse_time(ready.get("lastTransitionTime")) if is_ready else None,
+    )
+
+
+def _version(obj: Obj) -> int:
+    return int(obj["metadata"].get("resourceVersion") or 0)

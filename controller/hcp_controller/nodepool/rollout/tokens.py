@@ -1,0 +1,22 @@
+"""Gives a token a new value, which makes the ignition server build its payload anew."""
+
+import uuid
+from datetime import datetime
+
+from hcp_controller.kube.objects import Obj, format_time, name_of, secret_data
+from hcp_controller.nodepool.snapshot import Snapshot
+from hcp_controller.nodepool.stored import names
+
+
+def new_value(snapshot: Snapshot, token: Obj) -> str:
+    """Random, and another for each token."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{snapshot.spare_token} {name_of(token)}"))
+
+
+def renewal(snapshot: Snapshot, token: Obj, now: datetime) -> tuple[Obj, Obj]:
+    """The data and the annotations to patch.
+
+    Through `old_token` the server would keep the old payload, and the in-place upgrader reads `payload`.
+    """
+    data = secret_data({"token": new_value(snapshot, token)}) | dict.fromkeys(("old_token", "payload"))
+    return data, {names.TOKEN_GENERATED: format_time(now)}
