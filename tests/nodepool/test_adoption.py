@@ -99,6 +99,7 @@ async def test_we_stand_back_while_stock_is_live_and_then_keep_what_it_did(api, 
     await stock.settle(rolled.namespace)
     await renamed_template.rename_template("stocks-new-name")
     await api.apply(objects.bundle(rolled.namespace, "proxy-ca", pem("b")))
+    await stock.copier.step(rolled.namespace)
     await edited.edit(release=OTHER_RELEASE)  # and stock dies before it sees this
     await running.settled(0.3)
     assert running.writes(events=False) == []

@@ -3,6 +3,7 @@ change the code back, not the value.
 """
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -160,3 +161,13 @@ def test_guards_are_hashed_as_the_ignition_server_hashes_them(text, plain, of_de
 def test_the_configuration_guard_is_exact_or_empty(configuration, guard):
     raw = ClusterBuilder("clusters", "one").hosted_cluster(spec={"configuration": configuration})
     assert predicted_configuration_guard(parse_cluster(raw)) == guard
+
+
+def test_a_misspelt_field_is_refused_and_not_stored():
+    with pytest.raises(ValueError, match="dobts"):
+        replace(stored(VERSION_1), dobts=("version",))
+
+
+def test_names_that_changed_in_the_code_stay_as_they_were_in_the_json():
+    state = replace(stored(VERSION_1), doubts=("proxy",), suspended_doubts=("osStream",))
+    assert json.loads(state.dump()) == json.loads(VERSION_1) | {"stale": ["proxy"], "settling": ["osStream"]}

@@ -102,6 +102,12 @@ class RotationScenes:
         narrator.check(
             "A new process finds every slot taken, and waits.", found=len(machines.starts), expected=started
         )
+        verdict = await _show(stage, "verify-ca", "-", stdin=self._new, exits=1)
+        narrator.check(
+            "verify-ca refuses, and names exactly the pools that have a node without the new CA.",
+            found={each["pool"] for each in verdict["missing"]},
+            expected=self._lacking(stage),
+        )
         for name in _POOLS:
             machines.resume(NAMESPACE, name)
         await _follow(stage, until=len(_POOLS))
@@ -117,6 +123,8 @@ class RotationScenes:
 
     async def verdict(self, stage: Stage) -> None:
         stage.narrator.scene("May the old CA go?")
+        verdict = await _show(stage, "verify-ca", "-", stdin=self._new)
+        stage.narrator.check("Servers may move to the new CA: every node trusts it.", found=verdict["ok"])
         status = await _show(stage, "status")
         stage.narrator.check(
             "Yes: every pool has the new bundle.",
@@ -183,19 +191,19 @@ async def _at_rest(stage: Stage) -> None:
     await stage.until("every pool to have up-to-date machines", rested)
 
 
-async def _show(stage: Stage, *command: str, stdin: str = "") -> Obj:
+async def _show(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> Obj:
     """Print a command's answer for people, and return its answer for scripts."""
     stage.narrator.verbatim(f"$ hcp-controller {' '.join(command)}")
-    lines = (await _run(stage, command, stdin)).splitlines()
+    lines = (await _run(stage, command, stdin, exits)).splitlines()
     if len(lines) > 3 * _SHOWN:
         lines[_SHOWN:-_SHOWN] = ["..."]
     for line in lines:
         stage.narrator.verbatim(line.rstrip())
-    answer: Obj = json.loads(await _run(stage, (*command, "-o", "json"), stdin))
+    answer: Obj = json.loads(await _run(stage, (*command, "-o", "json"), stdin, exits))
     return answer
 
 
-async def _run(stage: Stage, command: tuple[str, ...], stdin: str) -> str:
+async def _run(stage: Stage, command: tuple[str, ...], stdin: str, exits: int) -> str:
     controller = stage.controller
     flags = ["--kubeconfig", str(controller.kubeconfig), *(f for f in controller.flags if f != _NO_LEASE)]
     # Settings and proxies in the user's shell are meant for another cluster.
@@ -203,7 +211,7 @@ async def _run(stage: Stage, command: tuple[str, ...], stdin: str) -> str:
     done = await anyio.run_process(
         [sys.executable, "-m", "hcp_controller", *command, *flags], input=stdin.encode(), env=env, check=False
     )
-    if done.returncode:
+    if done.returncode != exits:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise SandboxError(f"hcp-controller {command[0]} failed: {said}")
+        raise SandboxError(f"hcp-controller {command[0]} ended with status {done.returncode}: {said}")
     return done.stdout.decode(errors="replace")
