@@ -9,11 +9,19 @@ from hcp_controller.kube.objects import annotations_of, secret_text
 from hcp_controller.nodepool.capi.workload import workload_hash
 from hcp_controller.nodepool.pacing.pace import Pacing, Turn
 from hcp_controller.nodepool.rollout.gate import refusal
-from hcp_controller.nodepool.rollout.phase import Phase, Transition, entry_of, position_of, transition_of
+from hcp_controller.nodepool.rollout.phase import (
+    TRANSITIONS,
+    Phase,
+    Transition,
+    entry_of,
+    position_of,
+    transition_of,
+)
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.names import ACKNOWLEDGE, ROLL_NOW, STATE
 from hcp_controller.sandbox.releases import NEW_VERSION
 from tests.nodepool.snapshots import Bench
+from tests.support.paths import ROOT
 
 HOLD = "hcp-controller/hold"
 CA = ("proxyTrustedCA",)
@@ -223,3 +231,10 @@ def test_an_in_place_undo_gets_a_fresh_hash():
     assert running(bench) != first
     bench.at_rest()
     assert position(bench).phase is Phase.SETTLED
+
+
+def test_the_manual_has_the_table_of_transitions():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    for transition, ends in TRANSITIONS.items():
+        sources, destinations = (", ".join(f"`{phase}`" for phase in phases) for phases in ends)
+        assert f"| `{transition}` | {sources} | {destinations} |" in page
