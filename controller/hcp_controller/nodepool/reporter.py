@@ -12,7 +12,7 @@ from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool import findings as found
 from hcp_controller.nodepool.assist.advance import delisted
 from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
-from hcp_controller.nodepool.rollout.gate import TOO_MANY_CONFIGS
+from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER
 from hcp_controller.nodepool.rollout.phase import Phase, Transition, position_of, stored_phase, transition_of
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.rollout.rotation import difference, explain_doubts, risks
@@ -117,7 +117,7 @@ def _troubles(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator
     # A rollout that starts in this pass lists the marker in it.
     if not progress.started and (wait := delisted(snapshot, state)):
         yield wait.reason, wait.message
-    if progress.wait and progress.wait.reason == TOO_MANY_CONFIGS:
+    if progress.wait and progress.wait.reason in NO_PLACE_FOR_MARKER:
         yield progress.wait.reason, progress.wait.message
     if state.assist and progress.doubts and not state.rollout:  # `manage` has a condition for this
         yield "PossiblyStale", explain_doubts(snapshot, progress.doubts)

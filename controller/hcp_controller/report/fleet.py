@@ -99,13 +99,12 @@ async def _ledger(survey: Survey, pools: list[PoolView], now: datetime) -> Ledge
 
 def _pool_status(survey: Survey, ledger: Ledger, pool: PoolView, now: datetime) -> PoolStatus:
     snapshot, progress, name = pool.snapshot, pool.progress, pool.key.name
-    if isinstance(snapshot, Unusable):
-        return PoolStatus(name=name, phase=Phase.BLOCKED, waiting_for=snapshot.message)
-    if isinstance(snapshot.state, Unusable):
-        return PoolStatus(name=name, phase=Phase.BLOCKED, waiting_for=snapshot.state.message)
+    position = pool.position
+    if isinstance(snapshot, Unusable) or isinstance(snapshot.state, Unusable):
+        return PoolStatus(name=name, phase=position.phase, waiting_for=position.waiting_for)
     if progress.changed:
         progress = as_it_stands(survey, snapshot, partial(ledger.turn, pool.key), now)
-    position = position_of(snapshot, progress, now)
+        position = position_of(snapshot, progress, now)
     waiting_for = position.waiting_for
     if position.phase is Phase.WAITING and progress.state and not progress.state.assist:
         # The controller knows its own flags, so its word goes first.

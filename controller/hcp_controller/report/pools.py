@@ -9,6 +9,7 @@ from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.pacing.pace import Turn, Wait
 from hcp_controller.nodepool.rollout.evidence import Knowledge
+from hcp_controller.nodepool.rollout.phase import Phase, Position, position_of
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
@@ -26,6 +27,7 @@ class PoolView:
     snapshot: Snapshot | Unusable
     progress: Progress
     knowledge: Knowledge | None  # None if the pool or its state cannot be read
+    position: Position
 
     @property
     def key(self) -> Key:
@@ -51,10 +53,13 @@ async def look_at(survey: Survey, pools: list[Obj], now: datetime) -> list[PoolV
     views = []
     for raw, snapshot in zip(pools, await survey.snapshots(pools, patience=0), strict=True):
         if isinstance(snapshot, Unusable):
-            views.append(PoolView(raw, snapshot, Progress(None), None))
+            views.append(
+                PoolView(raw, snapshot, Progress(None), None, Position(Phase.BLOCKED, snapshot.message))
+            )
         elif not is_deleting(raw) or snapshot.owned.machines:
             progress = as_it_stands(survey, snapshot, lambda wave: Turn(), now)
-            views.append(PoolView(raw, snapshot, progress, progress.knowledge or _knowledge(snapshot, now)))
+            knowledge = progress.knowledge or _knowledge(snapshot, now)
+            views.append(PoolView(raw, snapshot, progress, knowledge, position_of(snapshot, progress, now)))
     return views
 
 

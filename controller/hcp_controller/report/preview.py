@@ -15,7 +15,7 @@ from hcp_controller.nodepool.inputs.bundles import NamedBundle, bundle_certifica
 from hcp_controller.nodepool.manage.ignored import ignored_fields
 from hcp_controller.nodepool.pacing.ledger import Trouble
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
-from hcp_controller.nodepool.rollout.gate import TOO_MANY_CONFIGS
+from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER
 from hcp_controller.nodepool.rollout.phase import entry_of
 from hcp_controller.nodepool.rollout.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -233,7 +233,7 @@ def _behind_obstacles(forecasts: list[Forecast], now: datetime) -> Iterator[Fore
 
 
 def _obstacle(found: Forecast) -> str:
-    if found.wait and found.wait.reason == TOO_MANY_CONFIGS:
+    if found.wait and found.wait.reason in NO_PLACE_FOR_MARKER:
         return Trouble.BLOCKED
     return "held" if found.is_held else Trouble.STUCK
 

@@ -28,10 +28,10 @@ def why_not_trusted(pool: PoolView, input_: str, certificates: frozenset[str]) -
     snapshot = knowledge.snapshot
     running = running_hash(snapshot) or ""
     delivery = knowledge.evidence.delivery(running)
-    if delivery is None and not knowledge.nodes():
-        return ""  # it has no nodes yet, and will get them from the bundle as it is then
     if not snapshot.pool.has_machines and not (delivery and delivery.vouched):
         return NO_MACHINES
+    if delivery is None and not knowledge.nodes():
+        return ""  # it has no nodes yet, and will get them from the bundle as it is then
     on_nodes = all(certificates <= knowledge.sure_of(node) for node in knowledge.nodes())
     if on_nodes and certificates <= knowledge.sure_of_new_nodes(running):
         return ""
@@ -43,8 +43,7 @@ def obstacle(pool: PoolView, knowledge: Knowledge, input_: str) -> str:
     progress = pool.progress
     if input_ in progress.changed:
         return YET_TO_ROLL
-    rolling = progress.state is not None and progress.state.rollout is not None
-    if rolling or not is_at_rest(knowledge.snapshot.owned.workload):
+    if pool.position.rolling or not is_at_rest(knowledge.snapshot.owned.workload):
         return POSSIBLY_STALE if input_ in progress.doubts else STILL_ROLLING
     delivered = input_ in knowledge.delivered(running_hash(knowledge.snapshot) or "")
     return POSSIBLY_STALE if delivered else YET_TO_ROLL

@@ -12,6 +12,7 @@ from hcp_controller.nodepool.assist.following import (
     bundle_names,
     changed_bundles,
     expect_rename,
+    expects_rename,
     follow_marker,
     follow_stock,
     is_awaited,
@@ -19,12 +20,13 @@ from hcp_controller.nodepool.assist.following import (
     settled,
     wanted_revision,
 )
-from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, is_listed, written_mark
+from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, foreign_marker, is_listed, written_mark
 from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.pacing.pace import Wait, note_change
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.gate import (
+    FOREIGN_MARKER,
     TOO_MANY_CONFIGS,
     Change,
     cause_of,
@@ -67,7 +69,9 @@ def advance(snapshot: Snapshot, now: datetime) -> Progress:
             replace(state, target=target, roll_now=roll_now, selections=bundle_names(snapshot))
         )
     else:
-        progress = _continue(knowledge, follow_stock(knowledge, state, current, now), current, now)
+        state = follow_stock(knowledge, state, current, now)
+        state = state if expects_rename(state) else settled(snapshot, state, current)
+        progress = _with_vouched_token(knowledge, _continue(knowledge, state, current, now), running, now)
     final = knowledge
     for hash_ in progress.renewed:
         final = final.with_new_value(hash_)
@@ -105,7 +109,7 @@ def _continue(knowledge: Knowledge, state: State, current: Delivery, now: dateti
         return Progress(expecting)
 
     state = replace(state, selections=bundle_names(snapshot))
-    cause = cause_of(snapshot, state, wanted, changed)
+    cause = cause_of(knowledge, state, wanted, changed)
     change = Change(cause, changed or doubted, last, wanted, note_change(state.pending, wanted, now))
     if wait := gate(snapshot, change, now, obstacle=_obstacle(snapshot, state, current, urgent=urgent)):
         waiting = phase.waiting(settled(snapshot, state, current), change, wait)
@@ -136,6 +140,15 @@ def _carry_on(snapshot: Snapshot, state: State, current: Delivery, now: datetime
     return Progress(state)
 
 
+def _with_vouched_token(knowledge: Knowledge, progress: Progress, running: str, now: datetime) -> Progress:
+    """Once somebody has vouched for the nodes there are, a new value makes sure of those to come."""
+    snapshot, delivery = knowledge.snapshot, knowledge.evidence.delivery(running)
+    may_write = not (snapshot.veto or snapshot.pool.spec.is_paused(now))
+    if may_write and delivery and delivery.vouched and knowledge.needs_new_value(running):
+        return replace(progress, renewed=(*progress.renewed, running))
+    return progress
+
+
 def _is_unwritten(snapshot: Snapshot, state: State) -> bool:
     assist = assist_of(state)
     return assist.awaited and is_listed(snapshot.pool) and written_mark(snapshot) != assist.mark
@@ -143,6 +156,10 @@ def _is_unwritten(snapshot: Snapshot, state: State) -> bool:
 
 def _obstacle(snapshot: Snapshot, state: State, current: Delivery, *, urgent: bool) -> Wait | None:
     pool = snapshot.pool
+    if foreign := foreign_marker(pool):
+        return Wait(
+            FOREIGN_MARKER, f"spec.config lists {foreign}, which is another pool's marker; take it out"
+        )
     if not is_listed(pool) and len(pool.spec.config) >= MOST_CONFIGS:
         return Wait(
             TOO_MANY_CONFIGS,

@@ -36,9 +36,9 @@ def choose_mark(knowledge: Knowledge, state: State, change: Change) -> Request:
 
 def _earlier_mark(knowledge: Knowledge, state: State, change: Change) -> str | None:
     """For an undo: that of the machines not yet replaced."""
-    previous = state.rollout.previous if state.rollout else None
-    earlier = knowledge.evidence.delivery(previous.hash) if previous else None
-    if change.cause is not Cause.UNDO or earlier is None or earlier.inputs != change.wanted.inputs:
+    in_use = (each for each in knowledge.evidence.deliveries if not each.retired)
+    earlier = next((each for each in in_use if each.inputs == change.wanted.inputs), None)
+    if change.cause is not Cause.UNDO or earlier is None:
         return None
     if knowledge.snapshot.pool.in_place and earlier.hash != state.target.hash:
         return None  # its upgrader would take the return for "done"

@@ -8,7 +8,7 @@ from hcp_controller.kube.apply import Ensure, Step
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, secret_data, secret_text
 from hcp_controller.nodepool.assist.advance import advance
-from hcp_controller.nodepool.assist.following import assist_of, rename_deadline
+from hcp_controller.nodepool.assist.following import assist_of, expects_rename, rename_deadline
 from hcp_controller.nodepool.assist.marker import is_listed, marker_step, written_mark
 from hcp_controller.nodepool.capi.workload import is_superseded
 from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
@@ -26,8 +26,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     state = progress.state
     steps = tuple(_steps(snapshot, progress, state, now)) if state else ()
     chores = () if snapshot.pool.spec.is_paused(now) else tuple(_token_steps(snapshot, state))
-    expects_rename = state and state.rollout and assist_of(state).replacing and not assist_of(state).awaited
-    deadline = rename_deadline(state.rollout) if state and state.rollout and expects_rename else None
+    deadline = rename_deadline(state.rollout) if state and state.rollout and expects_rename(state) else None
     return Decision(progress, steps, chores, again=next_look(snapshot, progress, now, deadline))
 
 
@@ -83,8 +82,9 @@ def _receipt(state: State, hash_: str, token: Obj, *, refreshed: bool) -> dict[s
         return {}
     delivery = receipt.delivery
     misleading_mark = bool(delivery.mark and delivery.unknown)
-    known_only_to_us = delivery.drifts or delivery.vouched or misleading_mark or receipt.roll_now
-    needed = refreshed or known_only_to_us or names.RECEIPT in annotations_of(token)
+    known_only_to_us = delivery.drifts or delivery.vouched or misleading_mark
+    answered = receipt.roll_now or receipt.acknowledged
+    needed = refreshed or known_only_to_us or answered or names.RECEIPT in annotations_of(token)
     return {names.RECEIPT: receipt.dump()} if needed else {}
 
 

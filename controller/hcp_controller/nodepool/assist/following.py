@@ -8,7 +8,7 @@ from hcp_controller.nodepool.assist.marker import is_listed, written_mark
 from hcp_controller.nodepool.capi.workload import is_at_rest, running_hash
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates, bundle_fingerprints
 from hcp_controller.nodepool.inputs.machineconfig import KEY
-from hcp_controller.nodepool.inputs.marks import fingerprints_in, mark_for
+from hcp_controller.nodepool.inputs.marks import mark_for
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.recovery import delivered_revision, unrecorded_rollout
@@ -62,16 +62,18 @@ def follow_marker(snapshot: Snapshot, state: State, current: Delivery | None) ->
         return replace(state, assist=assist)
     mark = written or (current and current.mark) or assist.mark
     if not mark and dig(snapshot.marker, "data", KEY) is None:
-        # Somebody has listed it before we needed it, and stock waits for it to exist.
-        mark = mark_for(state.target.inputs)
+        # Somebody has listed it before we needed it, and stock waits for it to exist. This mark passes
+        # no gate, so it must claim nothing.
+        mark = mark_for({})
     return replace(state, assist=replace(assist, mark=mark, awaited=False, listed_for_it=False))
 
 
 def _is_yet_to_be_written(snapshot: Snapshot, state: State, current: Delivery | None) -> bool:
     """The state is stored before the marker. One that was put back asks for what is no longer wanted."""
-    assist, marked = assist_of(state), fingerprints_in(assist_of(state).mark)
-    wanted = wanted_revision(snapshot, state.target).inputs
-    is_wanted = all(marked.get(input_) == value for input_, value in wanted.items())
+    assist, is_wanted = (
+        assist_of(state),
+        wanted_revision(snapshot, state.target).inputs == state.target.inputs,
+    )
     return assist.awaited and is_wanted and current is not None and current.hash == assist.replacing
 
 
@@ -107,7 +109,7 @@ def expect_rename(snapshot: Snapshot, state: State, changed: tuple[str, ...], no
     if state.selections == bundle_names(snapshot):
         return None
     assist = assist_of(state)
-    if state.rollout and assist.replacing == state.target.hash and not assist.awaited:
+    if state.rollout and expects_rename(state):
         return state if now < rename_deadline(state.rollout) else None
     under_way = state.rollout
     rollout = Rollout(
@@ -119,6 +121,12 @@ def expect_rename(snapshot: Snapshot, state: State, changed: tuple[str, ...], no
     )
     expecting = replace(assist, replacing=state.target.hash, awaited=False)
     return phase.following(phase.withdrawn(replace(state, assist=expecting)), rollout)
+
+
+def expects_rename(state: State) -> bool:
+    """Whether the rollout on record is one that stock has yet to begin, of its own accord."""
+    assist = assist_of(state)
+    return state.rollout is not None and assist.replacing == state.target.hash and not assist.awaited
 
 
 def rename_deadline(rollout: Rollout) -> datetime:

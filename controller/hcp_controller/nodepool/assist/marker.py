@@ -23,6 +23,14 @@ def is_listed(pool: NodePool) -> bool:
     return any(entry.name == marker_name(pool.metadata.name) for entry in pool.spec.config)
 
 
+def foreign_marker(pool: NodePool) -> str:
+    """As in a pool whose manifest was copied from another's. Two markers would be one MachineConfig twice."""
+    own, suffix = marker_name(pool.metadata.name), marker_name("")
+    return next(
+        (entry.name for entry in pool.spec.config if entry.name.endswith(suffix) and entry.name != own), ""
+    )
+
+
 def written_mark(snapshot: Snapshot) -> str:
     """What the marker holds, listed or not. Empty if there is none."""
     return mark_in(dig(snapshot.marker, "data", KEY, default=""))

@@ -34,16 +34,20 @@ def advance(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Progress:
     if stored and can_be_believed(snapshot, stored, running):
         state = with_answered_requests(snapshot, _with_baselines(snapshot, inputs, stored), running)
         state, knowledge = acknowledging(state, knowledge, running)
-        progress = _continue(knowledge, inputs, state, now)
+        progress = _continue(knowledge, inputs, _finishing(snapshot, state), now)
     elif running:
         state = with_answered_requests(snapshot, take_over(knowledge, inputs, running, now), running)
         progress = Progress(state, baseline=True)
     else:
         progress = _begin(snapshot, inputs, now)
-    if progress.state and progress.state.rollout and is_rolled_out(snapshot, progress.state.target):
-        progress = replace(progress, state=phase.finished(progress.state))
+    if progress.state and progress.state.rollout:  # some are over as they begin
+        progress = replace(progress, state=_finishing(snapshot, progress.state))
     progress, final = _with_token(knowledge, inputs, progress, now)
     return with_evidence(progress, knowledge, final)
+
+
+def _finishing(snapshot: Snapshot, state: State) -> State:
+    return phase.finished(state) if state.rollout and is_rolled_out(snapshot, state.target) else state
 
 
 def _is_canonical(snapshot: Snapshot, inputs: Inputs, running_version: str) -> bool:
@@ -106,7 +110,7 @@ def _continue(knowledge: Knowledge, inputs: Inputs, state: State, now: datetime)
         unchanged = replace(_with_doubts_suspended(acted_on, doubted), target=target)
         return _carry_on(snapshot, phase.withdrawn(unchanged), now)
 
-    cause = cause_of(snapshot, state, target, changed, own=bool(own))
+    cause = cause_of(knowledge, state, target, changed, own=bool(own))
     change = Change(cause, reasons, last, target, note_change(state.pending, target, now))
     if wait := _wait(snapshot, inputs, change, now):
         # An edit of the spec that changed nothing must not pass for the cause of a later change.

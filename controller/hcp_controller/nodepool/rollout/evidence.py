@@ -104,7 +104,7 @@ class Knowledge:
         delivery = self.evidence.delivery(node.hash)
         if delivery is None:
             return frozenset()
-        return _proved(delivery) - as_set(
+        return _certain(delivery) - as_set(
             *(each.lost for each in delivery.drifts if node.is_touched_by(each))
         )
 
@@ -113,11 +113,7 @@ class Knowledge:
         delivery = self.evidence.delivery(running)
         if delivery is None or self.copy.certificates is None:
             return frozenset()
-        # The server restarts when the additional bundle changes, and so drops a payload that lacks it.
-        at_risk = (
-            as_set(delivery.open_drift.lost) & _of_proxy_alone(delivery) if delivery.open_drift else set()
-        )
-        return (_proved(delivery) & self.copy.certificates) - at_risk
+        return (_certain(delivery) & self.copy.certificates) - _at_risk(delivery)
 
     def doubts(self, target: str) -> tuple[str, ...]:
         """The bundles that the nodes which are to stay should have by now, but are not known to have."""
@@ -130,7 +126,9 @@ class Knowledge:
         return tuple(
             input_
             for input_ in self.delivered(target)
-            if input_ in delivery.unknown or not all(self.is_current(node, input_) for node in staying)
+            if input_ in delivery.unknown
+            or as_set(delivery.certificates.get(input_, "")) & _at_risk(delivery)
+            or not all(self.is_current(node, input_) for node in staying)
         )
 
     def delivered(self, hash_: str) -> list[str]:
@@ -186,30 +184,35 @@ class Knowledge:
 
     def sent_to(self, hash_: str) -> "Knowledge":
         """For a token that the pool is about to be pointed at. Without machines, that ends its rollout."""
-        ends = not self.snapshot.pool.has_machines
-        return self._with(
-            *(
-                replace(each, retired=each.hash != hash_ and (ends or each.retired))
-                for each in self.evidence.deliveries
-            )
-        )
+        deliveries = self.evidence.deliveries
+        in_use = (replace(each, retired=False) for each in deliveries if each.hash == hash_)
+        ended = () if self.snapshot.pool.has_machines else (each for each in deliveries if each.hash != hash_)
+        return self._with(*in_use, *map(_retired, ended))
 
     def without_unsent(self, hash_: str) -> "Knowledge":
         """For a target that is given up. If the workload never named it, no node has come from it."""
         delivery = self.evidence.delivery(hash_)
         if delivery is None or hash_ == running_hash(self.snapshot) or not self.snapshot.pool.in_place:
             return self
-        return self._with(replace(delivery, retired=True))
+        return self._with(_retired(delivery))
 
     def vouched_for(self, running: str) -> "Knowledge":
-        """Take somebody's word that the nodes have what their token is recorded to carry."""
+        """Take somebody's word that the present nodes have what their token is recorded to carry.
+
+        That says nothing of the payload which the server holds, so what was in doubt stays a drift for
+        later nodes, until the token has a new value.
+        """
         delivery = self.evidence.delivery(running)
         if delivery is None:
             return self
-        vouched = replace(delivery, unknown=(), drifts=(), vouched=True)
-        at_rest = is_at_rest(self.snapshot.owned.workload)
-        others = (replace(each, retired=True) for each in self.evidence.deliveries if at_rest)
-        return self._with(*others, self._drifting(vouched, self.nodes(), watched=True))
+        drift = delivery.open_drift or Drift()
+        lost = as_set(drift.lost) | (delivery.every_certificate - _certain(delivery))
+        nodes = [node.id for node in self.nodes() if node.hash == running]
+        vouched = _with_drift(
+            replace(delivery, unknown=(), drifts=(), vouched=True), lost, as_set(drift.gained), nodes
+        )
+        others = self.evidence.deliveries if is_at_rest(self.snapshot.owned.workload) else ()
+        return self._with(*map(_retired, others), vouched)
 
     def _with(self, *deliveries: Delivery) -> "Knowledge":
         merged = tuple({each.hash: each for each in (*self.evidence.deliveries, *deliveries)}.values())
@@ -242,8 +245,22 @@ class Knowledge:
         )
 
 
-def _proved(delivery: Delivery) -> frozenset[str]:
+def _certain(delivery: Delivery) -> frozenset[str]:
     return as_set(*(text for input_, text in delivery.certificates.items() if input_ not in delivery.unknown))
+
+
+def _at_risk(delivery: Delivery) -> frozenset[str]:
+    """What its cached payload may lack. The server restarts for the additional bundle, and so drops that."""
+    drift = delivery.open_drift
+    return as_set(drift.lost) & _of_proxy_alone(delivery) if drift else frozenset()
+
+
+def _retired(delivery: Delivery) -> Delivery:
+    """What was known of its nodes goes with them: any later ones fetch its payload anew."""
+    if delivery.retired:
+        return delivery
+    drifts = (replace(delivery.open_drift, spared=""),) if delivery.open_drift else ()
+    return replace(delivery, retired=True, vouched=False, drifts=drifts)
 
 
 def _of_proxy_alone(delivery: Delivery) -> frozenset[str]:
@@ -331,8 +348,10 @@ def _retiring(snapshot: Snapshot, evidence: Evidence, known: Evidence, running: 
         staying.update(node.hash for node in machines_of(snapshot))
     deliveries = []
     for each in evidence.deliveries:
-        retired = each.hash not in staying and (replaced or each.retired)
-        deliveries.append(each if retired == each.retired else replace(each, retired=retired))
+        if each.hash in staying:
+            deliveries.append(replace(each, retired=False) if each.retired else each)
+        else:
+            deliveries.append(_retired(each) if replaced else each)
     return replace(evidence, deliveries=tuple(deliveries))
 
 

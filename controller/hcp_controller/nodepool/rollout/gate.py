@@ -1,11 +1,13 @@
 """The one gate through which every rollout starts, in both modes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
 from hcp_controller.api.cluster import DISABLE_PKI
 from hcp_controller.nodepool.pacing.pace import Wait, pace
+from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.progress import Cause
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_request, request_value
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
@@ -15,6 +17,8 @@ PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 WAITING_FOR_COPY = "WaitingForCopy"
 WRITE_REFUSED = "WriteRefused"
 TOO_MANY_CONFIGS = "TooManyConfigs"
+FOREIGN_MARKER = "ForeignMarker"
+NO_PLACE_FOR_MARKER = (TOO_MANY_CONFIGS, FOREIGN_MARKER)
 
 _MERGED_COPY = "ConfigMap machine-config-server"
 
@@ -33,14 +37,22 @@ def is_urgent(snapshot: Snapshot, state: State) -> bool:
 
 
 def cause_of(
-    snapshot: Snapshot, state: State, wanted: Revision, changed: Collection[str], *, own: bool = False
+    knowledge: Knowledge, state: State, wanted: Revision, changed: Collection[str], *, own: bool = False
 ) -> Cause:
-    previous = state.rollout.previous if state.rollout else None
     if own:
         return Cause.OWN
-    if previous and changed and all(previous.inputs.get(each) == wanted.inputs[each] for each in changed):
+    earlier = _still_running(knowledge, state)
+    if any(inputs.get(each) == wanted.inputs[each] for inputs in earlier for each in changed):
         return Cause.UNDO
-    return Cause.URGENT if is_urgent(snapshot, state) else Cause.SHARED
+    return Cause.URGENT if is_urgent(knowledge.snapshot, state) else Cause.SHARED
+
+
+def _still_running(knowledge: Knowledge, state: State) -> list[Mapping[str, str]]:
+    """The inputs of the nodes that the rollout under way has yet to replace."""
+    if state.rollout is None or state.rollout.previous is None:
+        return []
+    older = takewhile(lambda each: each.hash != state.target.hash, knowledge.evidence.deliveries)
+    return [state.rollout.previous.inputs, *(each.inputs for each in older if not each.retired)]
 
 
 def gate(snapshot: Snapshot, change: Change, now: datetime, *, obstacle: Wait | None = None) -> Wait | None:

@@ -1,6 +1,6 @@
 """A pool's state machine: its phases, the transitions between them, and where a pool stands now.
 
-Only the functions here change a state's `pending`, `rollout` and `refusal`. The ledger, the metrics, the
+Once a pool has a state, only the functions here move it from phase to phase. The ledger, the metrics, the
 conditions and the commands all read `Position`, so they cannot disagree on whether a pool is rolling.
 """
 
@@ -14,7 +14,7 @@ from hcp_controller.nodepool.capi.workload import has_nodes, is_replacing, workl
 from hcp_controller.nodepool.pacing.ledger import Entry, Trouble
 from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.pacing.policy import Policy
-from hcp_controller.nodepool.rollout.gate import TOO_MANY_CONFIGS, WAITING_FOR_COPY, WRITE_REFUSED, Change
+from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER, WAITING_FOR_COPY, WRITE_REFUSED, Change
 from hcp_controller.nodepool.rollout.guards import refused_guards
 from hcp_controller.nodepool.rollout.progress import Cause, Progress
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -178,11 +178,14 @@ def position_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Positi
         )
     if blocker := _blocker(snapshot, progress):
         return Position(Phase.BLOCKED, blocker, rolling)
-    if rollout and rolling:
-        return Position(Phase.ROLLING, f"its nodes to take up {rollout.summary}", rolling)
+    pending = ""
     if progress.changed and progress.wait:
-        change = describe(snapshot, progress.changed)
-        return Position(Phase.WAITING, f"a change of {change} is pending: {progress.wait.message}")
+        pending = f"a change of {describe(snapshot, progress.changed)} is pending: {progress.wait.message}"
+    if rollout and rolling:
+        waits = (f"its nodes to take up {rollout.summary}", pending)
+        return Position(Phase.ROLLING, "; ".join(filter(None, waits)), rolling)
+    if pending:
+        return Position(Phase.WAITING, pending)
     if state and state.target.hash and is_replacing_nodes(snapshot, state):
         return Position(Phase.ROLLING, "its nodes to be replaced")
     if state is None or rollout or not state.target.hash:
@@ -212,7 +215,7 @@ def _blocker(snapshot: Snapshot, progress: Progress) -> str:
         return snapshot.state.message
     if progress.state and progress.state.refusal:
         return progress.state.refusal
-    if progress.wait and progress.wait.reason in (WRITE_REFUSED, TOO_MANY_CONFIGS):
+    if progress.wait and progress.wait.reason in (WRITE_REFUSED, *NO_PLACE_FOR_MARKER):
         return progress.wait.message
     for type_ in _BLOCKERS:
         if (condition := find_condition(snapshot.raw, type_)) and condition.get("status") == "False":

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
+from hcp_controller.nodepool.stored.deliveries import as_set
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import describe
@@ -16,7 +17,7 @@ _MOST_NAMED = 8
 
 
 def _set(certificates: Mapping[str, str], input_: str) -> frozenset[str]:
-    return frozenset(certificates.get(input_, "").split())
+    return as_set(certificates.get(input_, ""))
 
 
 def _listed(fingerprints: frozenset[str]) -> str:

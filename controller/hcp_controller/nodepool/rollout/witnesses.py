@@ -124,23 +124,30 @@ def _proved(
     witnesses: Witnesses, input_: Input, hash_: str, made: Written, mark: str | None
 ) -> _Value | None:
     snapshot, copied = witnesses.snapshot, witnesses.copied.get(input_)
-    if input_ is ADDITIONAL and witnesses.is_first_sight and _guard_objects(snapshot, snapshot.token(hash_)):
-        return None
+    if input_ is ADDITIONAL:
+        if witnesses.is_first_sight and _guard_objects(snapshot, snapshot.token(hash_)):
+            return None
+        if _guard_vouches(witnesses, hash_, made):
+            return _present(snapshot, input_)
     if copied and _made_after_copy(witnesses, input_, copied, made):
-        if input_ is ADDITIONAL and _guard_vouches(witnesses, hash_, made):
-            return _present(snapshot, input_)  # the copy is behind, and the server waits for it
         return copied.fingerprint, copied.certificates
-    present, named = _present(snapshot, input_), snapshot.bundles.get(input_)
-    if input_ is ADDITIONAL and _guard_vouches(witnesses, hash_, made):
-        return present
-    if not (present and named and named.written and copied and copied.fingerprint == present[0]):
-        return None
-    # The bundle is as it was when the token was made. Had the copy caught up by then?
-    if named.written.is_before(made) and not _times_are_void(witnesses):
-        never_behind = witnesses.is_first_sight and witnesses.copy.is_unedited
-        marked = _is_new(witnesses, mark) and fingerprints_in(mark).get(input_) == present[0]
-        return present if never_behind or marked else None
+    if _copy_had_caught_up(witnesses, input_, made, mark):
+        return _present(snapshot, input_)
     return None
+
+
+def _copy_had_caught_up(witnesses: Witnesses, input_: Input, made: Written, mark: str | None) -> bool:
+    """For a bundle older than the token, whose copy was written since: was that for something else?"""
+    named, copied = witnesses.snapshot.bundles.get(input_), witnesses.copied.get(input_)
+    if named is None or copied is None or copied.fingerprint != named.fingerprint:
+        return False
+    if named.written is None or not named.written.is_before(made) or _times_are_void(witnesses):
+        return False
+    if witnesses.is_first_sight and witnesses.copy.is_unedited:
+        return True
+    marked = fingerprints_in(mark)
+    # A mark with a time may have been written for a marker that a user listed, without waiting for the copy.
+    return _is_new(witnesses, mark) and "at" not in marked and marked.get(input_) == named.fingerprint
 
 
 def _made_after_copy(witnesses: Witnesses, input_: Input, copied: Copied, made: Written) -> bool:
