@@ -7,10 +7,9 @@ from datetime import datetime, timedelta
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import OURS, fnv
 from hcp_controller.api.sources import CONFIG_MAPS
-from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, labels_of, parse_time, version_of
-from hcp_controller.kube.store import DATA_WRITTEN
+from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, labels_of
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool.stored.deliveries import Written
+from hcp_controller.nodepool.inputs.written import Written, last_written
 from hcp_controller.nodepool.stored.fingerprint import Input, fingerprint
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, read_config_map
 
@@ -55,12 +54,6 @@ def read_bundle(config_map: Obj) -> NamedBundle:
 
 def our_keys(config_map: Obj) -> tuple[str, ...]:
     return tuple(key for key in (*labels_of(config_map), *annotations_of(config_map)) if key.startswith(OURS))
-
-
-def last_written(config_map: Obj) -> Written | None:
-    """When its data last changed. None if the server keeps no record of that."""
-    at = parse_time(config_map["metadata"].get(DATA_WRITTEN))
-    return Written(at=at, version=version_of(config_map)) if at else None
 
 
 async def gather_bundles(view: View, cluster: HostedCluster, *, fresh: bool = False) -> Bundles:

@@ -15,15 +15,9 @@ from hcp_controller.api.sources import CONFIG_MAPS, SECRETS
 from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.objects import Obj, dig, parse_time, secret_value
 from hcp_controller.kube.view import View
-from hcp_controller.nodepool.inputs.bundles import (
-    Bundles,
-    NamedBundle,
-    last_written,
-    read_bundle,
-    short_fingerprints,
-)
+from hcp_controller.nodepool.inputs.bundles import Bundles, NamedBundle, read_bundle, short_fingerprints
 from hcp_controller.nodepool.inputs.egress import exemptions
-from hcp_controller.nodepool.stored.deliveries import Written
+from hcp_controller.nodepool.inputs.written import Written, last_written
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, without_empties
 from hcp_controller.trust.bundle import KEY, BundleError, Reason, parse_bundle
 

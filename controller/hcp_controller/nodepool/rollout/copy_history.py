@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from hcp_controller.nodepool.inputs.bundles import NamedBundle, bundle_fingerprints
+from hcp_controller.nodepool.inputs.written import Written
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.stored.deliveries import Copied, Source, Written, as_set, as_text
+from hcp_controller.nodepool.stored.deliveries import Copied, Source, as_set, as_text
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, fingerprint
 
 ADDITIONAL, PROXY = Input.ADDITIONAL_TRUST_BUNDLE, Input.PROXY_TRUSTED_CA
+_LAST_IN_ITS_SECOND = 1 << 63
 _FOR_EVER = Written(at=datetime.fromtimestamp(0, UTC))
 
 
@@ -21,6 +23,11 @@ class Copy:
     written: Mapping[Input, Written]  # for each bundle, the last write that can have changed its part
     is_blank: bool = False  # it has no place for bundles, so it says nothing of their earlier values
     is_unedited: bool = False  # since it was created
+
+    def change_at(self, input_: Input, at: datetime) -> Written:
+        """A change of which only the time was kept. If later ones hide its version, it counts as late."""
+        last = self.written[input_]
+        return last if last.at == at else Written(at, _LAST_IN_ITS_SECOND)
 
     @property
     def last_write(self) -> Written:
@@ -88,7 +95,7 @@ def _follow(
         return Copied(
             fingerprint=wanted,
             certificates=as_text(own),
-            since=copy.written[input_],
+            since=copy.written[input_].at,
             added=as_text(added_since(last.certificates, last.added, own)) if last else "",
             source=source,
         )
@@ -99,7 +106,7 @@ def _follow(
     # The copy is behind at first sight. No bundle has this fingerprint, so the present one is a change.
     certificates = as_text((own & held) | strangers)
     return Copied(
-        fingerprint=fingerprint(certificates), certificates=certificates, since=copy.written[input_]
+        fingerprint=fingerprint(certificates), certificates=certificates, since=copy.written[input_].at
     )
 
 

@@ -8,8 +8,9 @@ from hcp_controller.api.names import fnv
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
 from hcp_controller.nodepool.capi.workload import boot_hash, has_nodes, is_at_rest
+from hcp_controller.nodepool.inputs.written import Written
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.stored.deliveries import Delivery, Drift, Written, as_set
+from hcp_controller.nodepool.stored.deliveries import Delivery, Drift, as_set
 
 _ALL = "*"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)

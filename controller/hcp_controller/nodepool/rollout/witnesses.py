@@ -13,10 +13,11 @@ from hcp_controller.nodepool.inputs.bundles import Bundles, bundle_fingerprints
 from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD
 from hcp_controller.nodepool.inputs.marks import fingerprints_in, mark_in_token
 from hcp_controller.nodepool.inputs.versions import checks_bundle_guard
+from hcp_controller.nodepool.inputs.written import Written
 from hcp_controller.nodepool.rollout.copy_history import ADDITIONAL, Copy
 from hcp_controller.nodepool.rollout.nodes import Node
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.stored.deliveries import Copied, Delivery, Written
+from hcp_controller.nodepool.stored.deliveries import Copied, Delivery
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
 from hcp_controller.nodepool.stored.state import Revision, State
 
@@ -154,8 +155,9 @@ def _made_after_copy(witnesses: Witnesses, input_: Input, copied: Copied, made: 
     if copied.since is None or _times_are_void(witnesses):
         return False
     # While nobody watched, any write to the copy may have been the end of an edit that was undone.
-    last_write = copied.since if witnesses.snapshot.watched else witnesses.copy.written[input_]
-    return copied.since.is_before(made) and last_write.is_before(made)
+    since = witnesses.copy.change_at(input_, copied.since)
+    last_write = since if witnesses.snapshot.watched else witnesses.copy.written[input_]
+    return since.is_before(made) and last_write.is_before(made)
 
 
 def _times_are_void(witnesses: Witnesses) -> bool:
@@ -181,7 +183,9 @@ def _guard_vouches(witnesses: Witnesses, hash_: str, made: Written) -> bool:
     machines = [each for each in witnesses.machines if each.hash == hash_]
     if since is None:  # the merged copy, which the guard does not cover, has yet to follow
         return guard_holds_server_back(snapshot, token) and all(each.seen_up is None for each in machines)
-    if not witnesses.is_first_sight and any(each.booted_before(since) for each in machines):
+    if not witnesses.is_first_sight and any(
+        each.booted_before(witnesses.copy.change_at(ADDITIONAL, since)) for each in machines
+    ):
         return False
     was_copied = bool(own_copy and own_copy.written and own_copy.written.is_before(made))
     matches = secret_text(token, BUNDLE_GUARD) == named.guard

@@ -21,17 +21,6 @@ def as_text(words: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)
-class Written(Stored):
-    """When the API server stored something, by its own clock."""
-
-    at: datetime
-    version: int = 0  # the resourceVersion. Times have whole seconds, and this orders those in one second.
-
-    def is_before(self, other: "Written") -> bool:
-        return (self.at, self.version) < (other.at, other.version)
-
-
-@dataclass(frozen=True, kw_only=True, config=CONFIG)
 class Source(Stored):
     """One version of a bundle's own ConfigMap."""
 
@@ -46,7 +35,7 @@ class Copied(Stored):
 
     fingerprint: str
     certificates: str = ""
-    since: Written | None = None  # it has held it from then on; None if it no longer does
+    since: datetime | None = None  # it has held it from then on; None if it no longer does
     added: str = ""  # the certificates that were seen to join the bundle, since an older one last left
     source: Source | None = None  # only for the proxy's CA, which no guard covers
 
