@@ -323,7 +323,8 @@ def _first_sight(witnesses: Witnesses, hash_: str) -> Delivery:
     receipt = read_receipt(token)
     if receipt is None or receipt.delivery.hash != hash_:
         return examine(witnesses, hash_)
-    delivery = replace(receipt.delivery, made=created_at(token))
+    is_ours = names.MINTED in annotations_of(token)  # then nobody else makes another of its name
+    delivery = replace(receipt.delivery, made="" if is_ours else created_at(token))
     made, proxy = when_made(witnesses, hash_), snapshot.bundles.get(PROXY)
     if proxy is None or PROXY not in delivery.inputs or delivery.inputs[PROXY] != proxy.fingerprint:
         return delivery
@@ -359,7 +360,7 @@ def _unseen_detours(snapshot: Snapshot, evidence: Evidence, known: Evidence, run
     """The tokens that an in-place pool was sent to and back from while we were not looking."""
     for each in evidence.deliveries:
         token = snapshot.token(each.hash)
-        is_newer = each.made > created_at(snapshot.token(running))
+        is_newer = created_at(token) > created_at(snapshot.token(running))
         if known.delivery(each.hash) is None and is_newer and token and is_superseded(token):
             yield each.hash
 
