@@ -7,6 +7,8 @@ mode: observe
 controller:
   quietPeriod: 30s
   maxConcurrentRollouts: 10
+  marker: generated # leaves each NodePool's spec alone, so GitOps never sees it
+  # handOver: true # in assist, also manage the labelled pools; needs admissionPolicy.enabled
 
 image:
   # No image is published: build the Dockerfile, push it, and name it here.
@@ -70,8 +72,8 @@ networkPolicy:
         - {port: 443, protocol: TCP}
         - {port: 6443, protocol: TCP}
 
-# Lets manage mode take single pools from stock HyperShift. Needs Kubernetes 1.30. Its name is fixed, so
-# enable it in one release only.
+# Keeps stock HyperShift off the pools that are handed over. Needs Kubernetes 1.30.
+# Its name is fixed, so enable it in one release only.
 admissionPolicy:
   enabled: false
   stockUser: system:serviceaccount:hypershift:operator

@@ -5,8 +5,8 @@
 # The markers.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [create, patch]
-# The tokens' hashes, and the balancer address on platform None.
+  verbs: [create, delete, patch]
+# The tokens' hashes and receipts, and the balancer address on platform None.
 - apiGroups: [""]
   resources: [secrets, services/status]
   verbs: [patch]

@@ -38,3 +38,10 @@
   resources: [leases]
   resourceNames: [control-plane-operator-leader-elect, hypershift-operator-leader-elect]
   verbs: [list, watch]
+# The cluster's mirrors, through which releases are read.
+- apiGroups: [config.openshift.io]
+  resources: [imagedigestmirrorsets]
+  verbs: [list]
+- apiGroups: [operator.openshift.io]
+  resources: [imagecontentsourcepolicies]
+  verbs: [list]

@@ -2,6 +2,9 @@
 {{- if and (not $flags.leaderElect) (gt (int .Values.replicas) 1) }}
 {{- fail "without leader election two replicas would fight: set replicas=1" }}
 {{- end }}
+{{- if and $flags.handOver (eq .Values.mode "observe") }}
+{{- fail "observe writes nothing, so no pool can be handed to it: set mode=assist" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,7 +1,9 @@
 {{- $name := include "hcp.fullname" . }}
 {{- $roles := dict "read" (.Files.Get "files/rules-read.yaml") }}
 {{- if ne .Values.mode "observe" }}
-{{- $_ := set $roles "write" (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) }}
+{{- $pools := or (eq .Values.mode "manage") (eq (toString .Values.controller.handOver) "true") }}
+{{- $more := $pools | ternary (.Files.Get "files/rules-pools.yaml") "" }}
+{{- $_ := set $roles "write" (print (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) $more) }}
 {{- end }}
 {{- if .Values.controller.componentsDir }}
 {{- $writes := eq .Values.mode "manage" | ternary (.Files.Get "files/rules-components.yaml") "" }}

@@ -36,6 +36,7 @@ spec:
         - --leader-elect
         - --leader-election-id=hcp-controller
         - --leader-election-namespace=hcp-controller
+        - --marker=generated
         - --max-concurrent-rollouts=10
         - --metrics-bind-address=:8080
         - --quiet-period=30s

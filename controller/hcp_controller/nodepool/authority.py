@@ -24,7 +24,8 @@ class Authority:
     mode: Mode | None  # by whose rules we treat the pool; None if it is none of our business
     handed_over: bool = False  # stock is kept off it
     standing_back: bool = False  # we would manage it, but stock does
-    to_hand_back: bool = False  # and it still has our finalizer and labels
+    to_hand_back: bool = False  # stock is to have it, but it still has our finalizer and labels
+    label_is_ignored: bool = False  # it is labelled as handed over, but nothing keeps stock off it
 
     @property
     def acts(self) -> bool:
@@ -35,14 +36,21 @@ def authority_over(view: View, pool: Obj, cluster: Obj | None, scope: Scope, sto
     # A deleted pool that has outlived its cluster is in no shard, so every shard cleans up after it.
     if not scope.includes(cluster) and not (cluster is None and is_deleting(pool)):
         return Authority(None)
-    if scope.mode is Mode.ASSIST and was_handed_over(pool):
-        return Authority(None)  # a controller in `manage` mode has it
-    if scope.mode is not Mode.MANAGE:
-        return Authority(scope.mode)
+    if scope.mode is Mode.OBSERVE:
+        return Authority(Mode.OBSERVE)
+    if not scope.takes_pools:  # then a controller in `manage` mode may have it
+        return Authority(None if was_handed_over(pool) else Mode.ASSIST)
     if is_handed_over(view, pool):
         return Authority(Mode.MANAGE, handed_over=True)
+    if scope.mode is Mode.ASSIST:
+        to_hand_back = was_handed_over(pool)
+        mode = Mode.OBSERVE if to_hand_back else Mode.ASSIST
+        return Authority(mode, to_hand_back=to_hand_back, label_is_ignored=is_labelled(pool))
     if stock.runs_node_pools(view):
-        return Authority(Mode.OBSERVE, standing_back=True, to_hand_back=was_handed_over(pool))
+        to_hand_back = was_handed_over(pool)
+        return Authority(
+            Mode.OBSERVE, standing_back=True, to_hand_back=to_hand_back, label_is_ignored=is_labelled(pool)
+        )
     return Authority(Mode.MANAGE)
 
 

@@ -96,6 +96,9 @@ async def gather(
         spare_token=str(uuid.uuid4()),
         policy=with_misplaced(policy, _misplaced_keys(pool, cluster, bundles, user_configs)),
         marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker_name(pool.metadata.name)),
+        generated_marker=await view.load(
+            CONFIG_MAPS, pool.control_plane_namespace, marker_name(pool.metadata.name)
+        ),
     )
 
 

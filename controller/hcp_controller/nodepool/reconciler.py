@@ -29,7 +29,7 @@ from hcp_controller.nodepool.assessment import (
     unseen_entry,
 )
 from hcp_controller.nodepool.assist.following import has_moved
-from hcp_controller.nodepool.authority import Authority, authority_over, is_labelled, label_ignored
+from hcp_controller.nodepool.authority import Authority, authority_over, label_ignored
 from hcp_controller.nodepool.gather import gather_owned
 from hcp_controller.nodepool.manage.decide import status_step
 from hcp_controller.nodepool.manage.deletion import deletion_steps
@@ -102,8 +102,12 @@ class NodePoolReconciler:
                 condition = Condition("RolloutPending", True, snapshot.reason, snapshot.message)
                 await this.applier.apply([status_step(raw, [condition], this.now)])
             return None
+        if authority.label_is_ignored:
+            this.record(label_ignored(raw))
         if not authority.acts:
-            visit.report(None)
+            # A pool on its way back to `assist` keeps its slot and its place in the waves.
+            returns = authority.to_hand_back and not authority.standing_back
+            visit.report(replace(unseen_entry(this.view, raw), unfinished=True) if returns else None)
             return await self._observe(this, snapshot, authority)
         self._observed.pop(this.key, None)
         this.view.follow(turn_topic(this.key))
@@ -141,8 +145,6 @@ class NodePoolReconciler:
         if authority.standing_back:
             samples.append(STANDING_BACK.sample(1, NODE_POOL.name, *this.key))
         this.publish(samples)
-        if authority.standing_back and is_labelled(snapshot.raw):
-            this.record(label_ignored(snapshot.raw))
         if authority.to_hand_back:
             await this.applier.apply(hand_back_steps(snapshot.raw, snapshot.owned.secrets.values()))
         return assessment.decision.again

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.nodepool import NodePool
-from hcp_controller.api.scope import Scope
+from hcp_controller.api.scope import MarkerPlace, Scope
 from hcp_controller.api.topology import Topology
 from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy
@@ -30,6 +30,7 @@ class PoolSettings:
     overrides: Overrides
     shared_ingress_image: str | None = None
     pacing: Pacing = field(default_factory=Pacing)
+    marker_place: MarkerPlace | None = MarkerPlace.LISTED  # for pools that have none; None is as recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,8 @@ class Snapshot:
     policy: Policy = field(default_factory=Policy)
     turn: Turn = field(default_factory=Turn)
     handed_over: bool = False  # to `manage`, by its label
-    marker: Obj | None = None
+    marker: Obj | None = None  # the one beside the pool, listed or not
+    generated_marker: Obj | None = None
     watched: bool = False  # this process has followed the pool since its last pass, so it missed no edit
     veto: Wait | None = None  # what a rollout waits for if nothing else keeps it from starting
 

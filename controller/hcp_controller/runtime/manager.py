@@ -89,7 +89,7 @@ class _Manager:
 
     async def _serve(self, client: Client, tasks: TaskGroup) -> None:
         cache = Cache(client, sources_for(self._options))
-        parts = Parts(self._options, cache, tasks)
+        parts = Parts(self._options, cache, tasks, client)
         watches = Watches(client, cache, self._metrics.watch_contact)
         leading = partial(self._metrics.leading, self._options.leader_election_id)
         leading(False)

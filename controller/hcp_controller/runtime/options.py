@@ -6,9 +6,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
 
-from hcp_controller.api.scope import Mode, Scope
+from hcp_controller.api.scope import MarkerPlace, Mode, Scope
 from hcp_controller.controlplane.components.definition import Component, load_components
 from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.selector import Selector
@@ -130,8 +139,15 @@ class ClusterOptions(BaseModel):
     def release_finder(self) -> ReleaseFinder:
         return ReleaseFinder(self.release_dir, self.registry_overrides, self.registry_ca_file)
 
+    @property
+    def marker_place(self) -> MarkerPlace | None:
+        """None leaves each pool the place that the controller has recorded for it."""
+        return None
+
     def pool_settings(self, scope: Scope) -> PoolSettings:
-        return PoolSettings(scope, self.registry_overrides, self.shared_ingress_image, self.pacing)
+        return PoolSettings(
+            scope, self.registry_overrides, self.shared_ingress_image, self.pacing, self.marker_place
+        )
 
 
 class SurveyOptions(ClusterOptions):
@@ -140,6 +156,13 @@ class SurveyOptions(ClusterOptions):
 
 class Options(ClusterOptions):
     mode: Mode = Field(Mode.MANAGE, description="What the controller may write.")
+    marker: MarkerPlace = Field(
+        MarkerPlace.LISTED,
+        description="Where assist puts a pool's first marker: in its spec.config, or out of GitOps' sight.",
+    )
+    hand_over: bool = Field(
+        False, description="In assist, also manage the pools that are labelled as handed over."
+    )
     components_dir: Annotated[tuple[Component, ...], _from_text(_components)] = _text_field(
         "", "Folder of manifests for more control-plane workloads to run and report."
     )
@@ -161,6 +184,17 @@ class Options(ClusterOptions):
         "json", description="json for machines, console for people."
     )
 
+    @field_validator("hand_over")
+    @classmethod
+    def _needs_writes(cls, hand_over: bool, info: ValidationInfo) -> bool:
+        if hand_over and info.data.get("mode") is Mode.OBSERVE:
+            raise ValueError("observe writes nothing, so no pool can be handed to it; use --mode assist")
+        return hand_over
+
     @property
     def scope(self) -> Scope:
-        return Scope(self.mode, self.cluster_selector, self.managed_service)
+        return Scope(self.mode, self.cluster_selector, self.managed_service, self.hand_over)
+
+    @property
+    def marker_place(self) -> MarkerPlace:
+        return self.marker

@@ -117,7 +117,6 @@ async def survey(
             watches.follow(tasks)
             await watches.confirm()
             tasks.start_soon(stock.run)
-        yield Survey(
-            options, client, cache, Catalog(options.release_finder.fetch, tasks, cache.announce), stock
-        )
+        finder = replace(options.release_finder, client=client)
+        yield Survey(options, client, cache, Catalog(finder.fetch, tasks, cache.announce), stock)
         tasks.cancel_scope.cancel()

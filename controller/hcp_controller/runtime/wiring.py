@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from anyio.abc import TaskGroup
 
@@ -11,8 +12,10 @@ from hcp_controller.controlplane import reconciler as controlplane
 from hcp_controller.controlplane.router.watcher import watch_router_config_maps
 from hcp_controller.controlplane.sources import objects_of, source_for
 from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.client import Client
 from hcp_controller.kube.reconciler import Reconciler
 from hcp_controller.kube.source import Source
+from hcp_controller.nodepool.assist.orphans import GENERATED_MARKERS, MarkerReconciler
 from hcp_controller.nodepool.authority import BINDINGS, POLICIES
 from hcp_controller.nodepool.bundle_reports import BundleReconciler
 from hcp_controller.nodepool.reconciler import NodePoolReconciler
@@ -23,18 +26,25 @@ from hcp_controller.telemetry.metrics import Metrics
 
 
 def sources_for(options: Options) -> list[Source]:
-    policies = (POLICIES, BINDINGS) if options.mode is Mode.MANAGE else ()
+    policies = (POLICIES, BINDINGS) if options.scope.takes_pools else ()
+    markers = () if options.mode is Mode.OBSERVE else (GENERATED_MARKERS,)
     components = (source_for(*each) for each in objects_of(options.components_dir))
-    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components, *policies)))
+    return list(
+        dict.fromkeys(
+            (*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components, *policies, *markers)
+        )
+    )
 
 
 class Parts:
     """What outlives a term of leadership. Make it before the stores are filled."""
 
-    def __init__(self, options: Options, cache: Cache, tasks: TaskGroup) -> None:
+    def __init__(
+        self, options: Options, cache: Cache, tasks: TaskGroup, client: Client | None = None
+    ) -> None:
         self._options = options
         self._cache = cache
-        self._catalog = Catalog(options.release_finder.fetch, tasks, cache.announce)
+        self._catalog = Catalog(replace(options.release_finder, client=client).fetch, tasks, cache.announce)
         self._stock = Stock(cache, warn=options.mode is Mode.MANAGE)
         tasks.start_soon(self._stock.run, name="stock's Leases")
 
@@ -48,7 +58,9 @@ class Parts:
         )
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
+            markers = [] if options.mode is Mode.OBSERVE else [MarkerReconciler(self._cache)]
             yield [
+                *markers,
                 NodePoolReconciler(pools, self._cache, self._catalog, self._stock, metrics),
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),

@@ -20,6 +20,7 @@ rules:
   - configmaps
   verbs:
   - create
+  - delete
   - patch
 - apiGroups:
   - ''

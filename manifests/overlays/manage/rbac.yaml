@@ -11,13 +11,6 @@ rules:
 - apiGroups:
   - hypershift.openshift.io
   resources:
-  - nodepools
-  verbs:
-  - delete
-  - patch
-- apiGroups:
-  - hypershift.openshift.io
-  resources:
   - controlplanecomponents
   verbs:
   - create
@@ -28,7 +21,6 @@ rules:
   resources:
   - controlplanecomponents/status
   - hostedcontrolplanes/status
-  - nodepools/status
   verbs:
   - patch
 - apiGroups:
@@ -41,7 +33,6 @@ rules:
   - ''
   resources:
   - configmaps
-  - secrets
   - services
   verbs:
   - create
@@ -103,6 +94,28 @@ rules:
   resourceNames:
   - router
   verbs:
+  - delete
+  - patch
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - nodepools
+  verbs:
+  - delete
+  - patch
+- apiGroups:
+  - hypershift.openshift.io
+  resources:
+  - nodepools/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  - secrets
+  verbs:
+  - create
   - delete
   - patch
 - apiGroups:

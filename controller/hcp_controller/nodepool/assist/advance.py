@@ -20,7 +20,7 @@ from hcp_controller.nodepool.assist.following import (
     settled,
     wanted_revision,
 )
-from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, foreign_marker, is_listed, written_mark
+from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, foreign_marker, is_listed, marker_of
 from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.pacing.pace import Wait, note_change
 from hcp_controller.nodepool.rollout import phase
@@ -116,12 +116,14 @@ def _continue(knowledge: Knowledge, state: State, current: Delivery, now: dateti
         stalled = bool(state.refusal) and _is_unwritten(snapshot, state)
         return Progress(waiting, changed=change.inputs, wait=wait, stalled=stalled)
     request, assist = choose_mark(knowledge, state, change), assist_of(state)
+    is_to_be_listed = bool(request.mark) and not assist.generated
     asked = Assist(
         mark=request.mark,
-        was_listed=bool(request.mark),
+        was_listed=is_to_be_listed,
         replacing=current.hash,
         awaited=True,
-        listed_for_it=bool(request.mark) and (assist.listed_for_it or not is_listed(snapshot.pool)),
+        generated=assist.generated,
+        listed_for_it=is_to_be_listed and (assist.listed_for_it or not is_listed(snapshot.pool)),
         carried=assist.carried,
     )
     state = replace(state, assist=asked, roll_now=request_value(snapshot.pool, snapshot.cluster))
@@ -150,8 +152,8 @@ def _with_vouched_token(knowledge: Knowledge, progress: Progress, running: str, 
 
 
 def _is_unwritten(snapshot: Snapshot, state: State) -> bool:
-    assist = assist_of(state)
-    return assist.awaited and is_listed(snapshot.pool) and written_mark(snapshot) != assist.mark
+    assist, marker = assist_of(state), marker_of(snapshot, state)
+    return assist.awaited and marker.is_attached and marker.mark != assist.mark
 
 
 def _obstacle(snapshot: Snapshot, state: State, current: Delivery, *, urgent: bool) -> Wait | None:
@@ -160,11 +162,12 @@ def _obstacle(snapshot: Snapshot, state: State, current: Delivery, *, urgent: bo
         return Wait(
             FOREIGN_MARKER, f"spec.config lists {foreign}, which is another pool's marker; take it out"
         )
-    if not is_listed(pool) and len(pool.spec.config) >= MOST_CONFIGS:
+    if not marker_of(snapshot, state).is_attached and len(pool.spec.config) >= MOST_CONFIGS:
         return Wait(
             TOO_MANY_CONFIGS,
             f"spec.config lists {MOST_CONFIGS} ConfigMaps, the most that HyperShift allows, so there is "
-            f"no room for {names.marker_name(pool.metadata.name)}; merge two of them",
+            f"no room for {names.marker_name(pool.metadata.name)}; merge two of them, "
+            "or use --marker=generated",
         )
     if urgent:
         return None

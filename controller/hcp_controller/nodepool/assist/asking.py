@@ -7,8 +7,7 @@ what an undo wants, and is otherwise harmless only if they are known to be right
 from dataclasses import dataclass
 from itertools import count
 
-from hcp_controller.nodepool.assist.following import assist_of
-from hcp_controller.nodepool.assist.marker import is_listed
+from hcp_controller.nodepool.assist.following import assist_of, mark_in_force
 from hcp_controller.nodepool.capi.workload import is_superseded
 from hcp_controller.nodepool.inputs.marks import mark_for
 from hcp_controller.nodepool.rollout.evidence import Knowledge
@@ -20,12 +19,12 @@ from hcp_controller.nodepool.stored.state import State
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    mark: str  # empty to take the marker out of `spec.config`
+    mark: str  # empty to take the marker away
     renewed: tuple[str, ...]  # the hashes that stock may return to, whose payloads are to be built anew
 
 
 def choose_mark(knowledge: Knowledge, state: State, change: Change) -> Request:
-    present = assist_of(state).mark if is_listed(knowledge.snapshot.pool) else ""
+    present = mark_in_force(knowledge.snapshot, state)
     mark = _earlier_mark(knowledge, state, change)
     if mark is None or mark == present:
         candidates = (mark_for(change.wanted.inputs, attempt) for attempt in count())
@@ -42,7 +41,8 @@ def _earlier_mark(knowledge: Knowledge, state: State, change: Change) -> str | N
         return None
     if knowledge.snapshot.pool.in_place and earlier.hash != state.target.hash:
         return None  # its upgrader would take the return for "done"
-    if earlier.mark == "" and not assist_of(state).listed_for_it:
+    assist = assist_of(state)
+    if earlier.mark == "" and not (assist.listed_for_it or assist.generated):
         return None  # the reference may be in somebody's git repository by now
     return earlier.mark
 

@@ -9,9 +9,10 @@ from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, secret_data, secret_text
 from hcp_controller.nodepool.assist.advance import advance
 from hcp_controller.nodepool.assist.following import assist_of, expects_rename, rename_deadline
-from hcp_controller.nodepool.assist.marker import is_listed, marker_step, written_mark
+from hcp_controller.nodepool.assist.marker import generated_marker_steps, is_listed, marker_of, marker_step
 from hcp_controller.nodepool.capi.workload import is_superseded
 from hcp_controller.nodepool.inputs.copies import BUNDLE_GUARD, PULL_SECRET_GUARD
+from hcp_controller.nodepool.inputs.marks import mark_for
 from hcp_controller.nodepool.rollout.progress import Decision, Progress, next_look
 from hcp_controller.nodepool.rollout.recovery import receipt_for
 from hcp_controller.nodepool.rollout.tokens import renewal
@@ -32,24 +33,35 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
 
 def _steps(snapshot: Snapshot, progress: Progress, state: State, now: datetime) -> Iterator[Step]:
     """The write that makes stock roll never comes before the state that accounts for it."""
-    pool, mark, listed = snapshot.pool.metadata, assist_of(state).mark, is_listed(snapshot.pool)
+    pool, assist = snapshot.pool.metadata, assist_of(state)
     for token in filter(None, map(snapshot.token, progress.renewed)):
         data, annotations = renewal(snapshot, token, now)
         yield Ensure(SECRET, SECRET.new(*key_of(token), {"annotations": annotations}, data=data), token)
     wanted = NODE_POOL.new(
         *pool.key, {"annotations": {names.STATE: state.dump()}} if state != snapshot.state else {}
     )
-    entries, reference = (
-        dig(snapshot.raw, "spec", "config", default=[]),
-        {"name": names.marker_name(pool.name)},
-    )
-    if progress.started and mark and not listed:
-        yield marker_step(snapshot, mark)  # a reference to nothing would stop stock
-        wanted["spec"] = {"config": [*entries, reference]}
-    elif progress.started and listed and not mark:
-        wanted["spec"] = {"config": [entry for entry in entries if entry != reference] or None}
+    if not assist.generated:
+        yield from _with_listed_marker(snapshot, progress, state, wanted)
+        return
     yield Ensure(NODE_POOL, wanted, snapshot.raw, locked=True)
-    if listed and mark and mark != written_mark(snapshot) and not progress.stalled:
+    if not progress.stalled:
+        yield from generated_marker_steps(snapshot, assist.mark)
+    if is_listed(snapshot.pool) and snapshot.marker is None:  # a reference to nothing stops stock
+        yield marker_step(snapshot, mark_for({}))
+
+
+def _with_listed_marker(snapshot: Snapshot, progress: Progress, state: State, pool: Obj) -> Iterator[Step]:
+    """The reference goes into the same patch as the state."""
+    mark, marker = assist_of(state).mark, marker_of(snapshot, state)
+    entries = dig(snapshot.raw, "spec", "config", default=[])
+    reference = {"name": names.marker_name(snapshot.pool.metadata.name)}
+    if progress.started and mark and not marker.is_attached:
+        yield marker_step(snapshot, mark)  # a reference to nothing would stop stock
+        pool = pool | {"spec": {"config": [*entries, reference]}}
+    elif progress.started and marker.is_attached and not mark:
+        pool = pool | {"spec": {"config": [entry for entry in entries if entry != reference] or None}}
+    yield Ensure(NODE_POOL, pool, snapshot.raw, locked=True)
+    if marker.is_attached and mark not in ("", marker.mark) and not progress.stalled:
         yield marker_step(snapshot, mark)
 
 

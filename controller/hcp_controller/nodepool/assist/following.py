@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from hcp_controller.kube.objects import dig
-from hcp_controller.nodepool.assist.marker import is_listed, written_mark
+from hcp_controller.nodepool.assist.marker import marker_of
 from hcp_controller.nodepool.capi.workload import is_at_rest, running_hash
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates, bundle_fingerprints
 from hcp_controller.nodepool.inputs.machineconfig import KEY
@@ -53,15 +53,20 @@ def assist_of(state: State) -> Assist:
 
 def follow_marker(snapshot: Snapshot, state: State, current: Delivery | None) -> State:
     """The marker that exists counts for more than our record of it: rewriting it would roll the pool."""
-    assist = replace(assist_of(state), in_use=(), removed=False)
-    if not is_listed(snapshot.pool):
+    assist, marker = replace(assist_of(state), in_use=(), removed=False), marker_of(snapshot, state)
+    if marker.generated != assist.generated:  # nothing on record is about this place
+        assist = Assist(generated=marker.generated, replacing=assist.replacing, carried=assist.carried)
+        state = replace(state, assist=assist)
+    if not marker.is_attached:
         unlisted_by_us = assist.awaited and not assist.mark
         return replace(state, assist=replace(assist, awaited=unlisted_by_us, listed_for_it=False))
-    assist, written = replace(assist, was_listed=True), written_mark(snapshot)
-    if written == assist.mark != "" or _is_yet_to_be_written(snapshot, state, current):
+    assist = replace(assist, was_listed=not marker.generated)
+    is_as_recorded = marker.mark == assist.mark and (marker.generated or marker.mark != "")
+    if is_as_recorded or _is_yet_to_be_written(snapshot, state, current):
         return replace(state, assist=assist)
-    mark = written or (current and current.mark) or assist.mark
-    if not mark and dig(snapshot.marker, "data", KEY) is None:
+    # One that somebody has deleted comes back as stock last saw it.
+    mark = marker.mark or (current and current.mark) or assist.mark
+    if not mark and not marker.generated and dig(snapshot.marker, "data", KEY) is None:
         # Somebody has listed it before we needed it, and stock waits for it to exist. This mark passes
         # no gate, so it must claim nothing.
         mark = mark_for({})
@@ -87,8 +92,12 @@ def is_awaited(state: State, current: Delivery) -> bool:
 
 def is_behind_marker(snapshot: Snapshot, state: State, current: Delivery) -> bool:
     """Whether stock is about to roll because somebody else has listed, edited or removed the marker."""
-    mark = assist_of(state).mark if is_listed(snapshot.pool) else ""
-    return current.mark not in (None, mark) and not is_awaited(state, current)
+    return current.mark not in (None, mark_in_force(snapshot, state)) and not is_awaited(state, current)
+
+
+def mark_in_force(snapshot: Snapshot, state: State) -> str:
+    """The one that stock is to hash."""
+    return assist_of(state).mark if marker_of(snapshot, state).is_attached else ""
 
 
 def follow_stock(knowledge: Knowledge, state: State, current: Delivery, now: datetime) -> State:

@@ -7,6 +7,8 @@ from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.inputs.machineconfig import config_text
 
 MARK_PATH = "/etc/hcp-controller/trust-marker"
+LISTED_NAME = "99-trust-marker"  # of the MachineConfig
+GENERATED_NAME = "99-trust-marker-generated"
 _MARK = re.compile(r"data:,([\w=;:-]+)", re.ASCII)
 
 
@@ -25,10 +27,11 @@ def fingerprints_in(mark: str | None) -> dict[str, str]:
 
 def mark_in(configs: str) -> str:
     """In machine configs as anybody has spelled them. Empty if they hold no marker."""
-    for document in configs.split("\n---"):
-        if MARK_PATH in document and (found := _MARK.search(document)):
-            return found[1]
-    return ""
+    markers = [document for document in configs.split("\n---") if MARK_PATH in document]
+    # A pool that has a generated marker goes by that, whatever is listed beside it.
+    chosen = next((each for each in markers if GENERATED_NAME in each), markers[0] if markers else "")
+    found = _MARK.search(chosen)
+    return found[1] if found else ""
 
 
 def mark_in_token(token: Obj | None) -> str | None:

@@ -17,6 +17,7 @@ NAMED_TEMPLATE = OURS + "machine-template"
 
 # On a ConfigMap in which the node tuning operator has put a machine config for the pool.
 GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
+MARKER = OURS + "marker"  # a label of those that are markers of ours
 
 # On a token Secret.
 TOKEN_EXPIRY = HYPERSHIFT + "ignition-token-expiration-timestamp"

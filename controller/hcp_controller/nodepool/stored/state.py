@@ -76,6 +76,7 @@ class Assist(Stored):
     awaited: bool = False  # that rollout is one that we asked for
     in_use: tuple[Generation, ...] = ()  # no longer written: read once into the evidence
     listed_for_it: bool = False  # we listed the marker for this very rollout, so an undo takes it out
+    generated: bool = False  # the marker is a generated config, or will be
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)
