@@ -74,6 +74,7 @@ def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
     ("value", "named"),
     [
         ("replica=1", "replica"),
+        ("controller.handOver=true", "set mode=assist"),
         ("mode=manages", "/mode"),
         ("controller.quietPeriods=1s", "quietPeriods"),
         ("controller.quietPeriod=30", "/controller/quietPeriod"),

@@ -32,6 +32,7 @@ from hcp_controller.kube.kinds import (
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.releases import NEW_VERSION
 from hcp_controller.sandbox.standins import ClusterApi, LoadBalancer
+from hcp_controller.sandbox.stock import live_lease
 from tests.cli.test_verify_router import install as stock_control_plane
 from tests.controlplane.test_beside_stock import balancer, ingress_of, on_balancer
 from tests.controlplane.test_components import workload
@@ -45,11 +46,12 @@ NEVER_BESIDE_STOCK = [
     *(("create", kind) for kind in (SECRET, SERVICE, DEPLOYMENT, ROUTE, MACHINE_DEPLOYMENT, LEASE)),
     *(("patch", kind) for kind in (HOSTED_CLUSTER, SERVICE, DEPLOYMENT, STATEFUL_SET, MACHINE_DEPLOYMENT)),
     *(("status", kind) for kind in (NODE_POOL, HOSTED_CONTROL_PLANE, CONTROL_PLANE_COMPONENT, ROUTE)),
-    *(("delete", kind) for kind in (NODE_POOL, SECRET, CONFIG_MAP, MACHINE_DEPLOYMENT)),
+    *(("delete", kind) for kind in (NODE_POOL, SECRET, MACHINE_DEPLOYMENT)),
 ]
 ASSISTS_WRITES = [
     *(("create", kind) for kind in (CONFIG_MAP, EVENT)),
     *(("patch", kind) for kind in (NODE_POOL, CONFIG_MAP, SECRET)),
+    ("delete", CONFIG_MAP),
     ("status", SERVICE),
 ]
 
@@ -108,9 +110,10 @@ async def install(api, cluster, tools, release_dir, tmp_path):
     components.mkdir()
     (components / "store.json").write_text(json.dumps(workload("store", kind=STATEFUL_SET)))
 
-    async def install_(mode, *, with_components=False):
+    async def install_(mode, *more, with_components=False):
         values = {"mode": mode, "extraEnv": [{"name": "HCP_RELEASE_DIR", "value": str(release_dir)}]}
         flags = ["--set=controller.quietPeriod=0", "--set=networkPolicy.enabled=true", *as_flags(values)]
+        flags += more
         flags += [f"--set=controller.componentsDir={components}"] if with_components else []
         await anyio.to_thread.run_sync(release.helm, "install", CHART, *flags)
         return release
@@ -179,8 +182,45 @@ async def test_assist_does_its_job_and_may_write_nothing_else(api, install, cont
         assert site.rollouts(pool) == rollouts
     await becomes(api, lambda: ingress_of(api, stuck), [{"hostname": "api.example.com"}])
 
+    marker = CONFIG_MAP, pool.guest.control_plane_namespace, "workers-trust-marker"
+    manifest = pool.guest.node_pool("workers")
+    await api.apply(manifest)  # as a sync from git would
+    await site.finish()
+    assert (await site.listed(pool), site.rollouts(pool), bool(await api.get(*marker))) == ([], 2, True)
+    await api.patch(NODE_POOL, site.namespace, "workers", {"metadata": {"finalizers": None}})
+    await api.delete(NODE_POOL, site.namespace, "workers")
+    await becomes(api, lambda: api.get(*marker), None)
+
     await ends_unrefused(running)
     assert await release.allowed(NEVER_BESIDE_STOCK + ASSISTS_WRITES) == ASSISTS_WRITES
+
+
+async def test_assist_manages_a_pool_that_is_handed_over(api, install, controller):
+    release = await install("assist", "--set=controller.handOver=true,admissionPolicy.enabled=true")
+    site = StockCluster(api, await api.namespace())
+    [pool] = await site.add("one", "workers")
+    await api.apply(live_lease(site.namespace))
+    running = site.running = await release.start(controller)
+
+    for value, finalizer in (
+        ("true", "hcp-controller/finalizer"),
+        (None, "hypershift.openshift.io/finalizer"),
+    ):
+        label = {"metadata": {"labels": {"hcp-controller/managed": value}}}
+        await api.patch(NODE_POOL, site.namespace, "workers", label)
+        await becomes(api, lambda: finalizers_of(pool), [finalizer])
+        if value:
+            before = await pool.revision()
+            await site.edit("one", pem("b"))
+            await api.eventually(lambda: pool.events("RolloutStarted"))
+            assert await pool.revision() != before
+
+    await ends_unrefused(running)
+    assert await release.allowed([("create", SERVICE), ("create", DEPLOYMENT), ("create", ROUTE)]) == []
+
+
+async def finalizers_of(pool):
+    return (await pool.get())["metadata"]["finalizers"]
 
 
 async def test_manage_runs_pools_and_a_control_plane_from_start_to_deletion(api, install, controller):
