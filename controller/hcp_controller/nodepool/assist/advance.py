@@ -15,13 +15,13 @@ from hcp_controller.nodepool.assist.following import (
     expects_rename,
     follow_marker,
     follow_stock,
+    followed_hash,
     is_awaited,
     is_behind_marker,
     settled,
     wanted_revision,
 )
 from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, foreign_marker, is_listed, marker_of
-from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.pacing.pace import Wait, note_change
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
@@ -53,8 +53,7 @@ def advance(snapshot: Snapshot, now: datetime) -> Progress:
     stored = snapshot.state
     if isinstance(stored, Unusable):
         return Progress(None, wait=Wait(stored.reason, stored.message))
-    # A token that is missing for a moment must not cost a pending change.
-    running = running_hash(snapshot) or (stored.target.hash if stored else "")
+    running = followed_hash(snapshot, stored)
     knowledge = Knowledge.gather(snapshot, stored, running, now)
     current = knowledge.evidence.delivery(running)
     state = stored if stored and stored.assist else _baseline(snapshot, stored)

@@ -28,6 +28,21 @@ def has_moved(snapshot: Snapshot) -> bool:
     return isinstance(state, State) and running_hash(snapshot) not in (None, state.target.hash)
 
 
+def followed_hash(snapshot: Snapshot, stored: State | None) -> str:
+    """The hash that stock runs, as far as we can follow it. Empty if there is none yet."""
+    running = running_hash(snapshot)
+    if stored is None:
+        return running or ""
+    if running is None:  # a token that is missing for a moment must not cost a pending change
+        return stored.target.hash
+    # Stock makes the token first, but its watch can be the later one. What a token brings is judged once.
+    is_known = stored.evidence is None or stored.evidence.delivery(running) is not None
+    is_on_its_way = stored.assist is not None and not is_known and snapshot.token(running) is None
+    if is_on_its_way and (stored.target.hash or snapshot.watched):
+        return stored.target.hash
+    return running
+
+
 def wanted_revision(snapshot: Snapshot, last: Revision) -> Revision:
     return replace(
         last,

@@ -336,6 +336,8 @@ def _first_sight(witnesses: Witnesses, hash_: str) -> Delivery:
 def _retiring(snapshot: Snapshot, evidence: Evidence, known: Evidence, running: str) -> Evidence:
     """Note which tokens no node runs any more."""
     workload = snapshot.owned.workload
+    if running_hash(snapshot) not in (None, running):  # the workload speaks of a token that is yet to be seen
+        return evidence
     replaced = bool(running) and is_at_rest(workload)
     staying = {running}
     if snapshot.pool.in_place:
