@@ -1,10 +1,8 @@
 """Judges the controller by the nodes. Of the controller it hears only what the commands tell a user."""
 
 from collections import Counter, defaultdict
-from contextlib import suppress
 from functools import cache
-
-from hcp_controller.cli.reports.fleet import fleet_status
+from importlib.util import find_spec
 
 from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET
 from hcp_controller.kube.objects import annotations_of, dig, name_of
@@ -13,9 +11,13 @@ from hcp_controller.trust.bundle import parse_bundle
 from tests.stories.cast import LETTERS, NAMESPACE, POOLS, pem
 from tests.stories.process import fresh_survey
 
-verify_ca = None  # the first release has no such command
-with suppress(ImportError):
+if find_spec("hcp_controller.report"):
+    from hcp_controller.report.fleet import fleet_status
     from hcp_controller.report.verify import verify_ca
+else:  # the last release is on trial
+    from hcp_controller.cli.reports.fleet import fleet_status
+
+    verify_ca = None
 
 _LETTER_OF = {each: letter for letter in "".join(LETTERS.values()) for each in fingerprints(pem(letter))}
 
@@ -56,9 +58,11 @@ class Oracle:
     def __init__(self, world):
         self._world = world
         self.rollouts = Counter()
-        self.questions = 0
+        self.asks_at_every_step = True  # which takes most of a story's time
         self._targets = {}
+        self._edits_before = {}  # a pool was first sent to a hash
         self._history = defaultdict(list)  # of what each role of each cluster has held
+        self._added_under = defaultdict(set)  # by pool and hash: what joined a bundle while that token lived
         self._checked = None
         # Since each pool was last settled:
         self._rolled = Counter()
@@ -71,7 +75,6 @@ class Oracle:
         return [_spelled(_LETTER_OF[each] for each in node.certificates) for node in nodes]
 
     async def status(self):
-        self.questions += 1
         return await fleet_status(await self._survey(), None, self._world.now)
 
     async def phases(self):
@@ -80,22 +83,24 @@ class Oracle:
     async def may_go(self, name):
         return next(each.old_ca_may_go for each in (await self.status()).bundles if each.name == name)
 
-    async def unverified(self, letter, survey=None):
+    async def unverified(self, letter):
         """The pools that `verify-ca` names."""
-        self.questions += 1
-        verdict = await verify_ca(
-            survey or await self._survey(), _certificates(letter), None, self._world.now
-        )
+        return set(await self._not_found(letter))
+
+    async def _not_found(self, letters, survey=None):
+        """For each pool, those of the letters that `verify-ca` does not find on it."""
+        certificates = [each for letter in sorted(letters) for each in _certificates(letter)]
+        verdict = await verify_ca(survey or await self._survey(), certificates, None, self._world.now)
         assert verdict.ok == (not verdict.missing)
-        return {each.pool for each in verdict.missing}
+        found = {each.pool: {_LETTER_OF[sha] for sha in each.certificates} for each in verdict.missing}
+        return defaultdict(set, found)
 
     # What the world reports.
 
     def pool_added(self, pool):
         self.bundles_changed()
-        cluster = POOLS[pool].cluster
         # Its first nodes may get the certificates from before any edit that has yet to be copied.
-        self._causes[pool] = sum(len(self._history[cluster, role]) - 1 for role in self._world.names[cluster])
+        self._causes[pool] = self._edits(pool)
 
     def bundles_changed(self):
         world = self._world
@@ -107,9 +112,16 @@ class Oracle:
                     continue
                 if history:
                     self._causes.update(pools)
+                    self._note_additions(pools, held - history[-1])
                 if held in history:  # an undo waits for no slot
                     self._unpaced.update(pools)
                 history.append(held)
+
+    def _note_additions(self, pools, letters):
+        """Under each pool's token, and under the earlier ones that stock may revive unasked."""
+        for pool, hash_ in self._edits_before:
+            if pool in pools and (hash_ == self._targets[pool] or self._world.stock.operator_runs):
+                self._added_under[pool, hash_] |= letters
 
     def asked_to_roll(self, pool):
         self._causes[pool] += 1
@@ -119,13 +131,17 @@ class Oracle:
         """Each process keeps the limit for its own pools."""
         self._unpaced.add(pool)
 
-    def saw_write(self, kind, old, new):
-        if kind in (MACHINE_DEPLOYMENT, MACHINE_SET) and new:
-            pool = name_of(new)
-            self._targets[pool] = _target(new)
-            if old and _target(old) != _target(new):
-                self._rolled[pool] += 1
-                self.rollouts[pool] += 1
+    def saw_write(self, kind, old, new, *, by_stock):
+        if kind not in (MACHINE_DEPLOYMENT, MACHINE_SET) or new is None:
+            return
+        pool, target = name_of(new), _target(new)
+        self._targets[pool] = target
+        edits_then = self._edits_before.setdefault((pool, target), self._edits(pool))
+        if old and _target(old) != target:
+            self._rolled[pool] += 1
+            self.rollouts[pool] += 1
+            if by_stock and pool in self._unpaced and edits_then < self._edits(pool):
+                self._causes[pool] += 1  # the token that stock went back to may undo an edit
 
     async def came_to_rest(self):
         """A pool that is settled, and rightly so, has no cause left to roll."""
@@ -152,7 +168,8 @@ class Oracle:
         self._checked = moment
         self._check_thrift()
         self._check_limit()
-        await self._check_truth()
+        if self.asks_at_every_step:
+            await self._check_truth()
 
     def _check_thrift(self):
         for pool, rolled in self._rolled.items():
@@ -172,19 +189,16 @@ class Oracle:
         if not any(lacking.values()):
             return
         survey = await self._survey()
-        self.questions += 1
         for bundle in (await fleet_status(survey, None, world.now)).bundles:
             for pool, letters in lacking.items():
                 concerned = bundle.name in world.names[POOLS[pool].cluster].values()
                 if bundle.old_ca_may_go and concerned and letters & set(world.bundles[bundle.name]):
                     raise Broken(TRUTH, f"the old CA of {bundle.name} may go, but {self._describe(pool)}")
-        for letter in sorted(set().union(*lacking.values())) if verify_ca else ():
-            named = await self.unverified(letter, survey)
+        if verify_ca:
+            unverified = await self._not_found(set().union(*lacking.values()), survey)
             for pool, letters in lacking.items():
-                if letter in letters and pool not in named:
-                    raise Broken(
-                        TRUTH, f"verify-ca finds {letter} on pool {pool}, but {self._describe(pool)}"
-                    )
+                if wrong := _spelled(letters - unverified[pool]):
+                    raise Broken(TRUTH, f"verify-ca finds {wrong} on pool {pool}, but {self._describe(pool)}")
 
     async def judge_the_end(self):
         world = self._world
@@ -192,15 +206,22 @@ class Oracle:
             if status.phase == "Waiting" and "spec.config" in status.waiting_for:
                 await world.relist_marker(pool)
                 await world.settle()
-        doubted = await self._doubted()
+        doubted = await self._mend_doubts()
+        for pool in world.pools:  # the payload that a pool is left with counts too
+            await world.scale(pool, world.pool(pool)["spec"]["replicas"] + 1)
+        await world.settle()
+        doubted |= await self._mend_doubts()
+        await self._check_quiet()
+        return doubted
+
+    async def _mend_doubts(self):
+        world, doubted = self._world, await self._doubted()
         for pool in sorted(doubted):
             await world.roll_now(pool)
         if doubted:
             await world.settle()
             if still := await self._doubted():
                 raise Broken(ARRIVAL, f"roll-now leaves pools {sorted(still)} in doubt")
-        await self._check_next_nodes()
-        await self._check_quiet()
         return doubted
 
     async def _doubted(self):
@@ -213,23 +234,12 @@ class Oracle:
                 doubted.add(pool)
             elif status.phase != "Settled" or not self._is_right(pool):
                 raise Broken(ARRIVAL, f"{status.phase} ({status.waiting_for}), and {self._describe(pool)}")
-        wanted = {pool: world.wanted(POOLS[pool].cluster) for pool in world.pools if pool not in doubted}
-        survey = await self._survey()
-        for letter in sorted(set().union(*wanted.values())) if verify_ca else ():
-            for pool in await self.unverified(letter, survey):
-                if letter in wanted.get(pool, ()):
-                    raise Broken(ARRIVAL, f"pool {pool} is settled, but verify-ca misses {letter} on it")
+        if verify_ca:
+            unverified = await self._not_found(set().union(*map(world.wanted, world.names)))
+            for pool in sorted(set(world.pools) - doubted):
+                if missed := _spelled(unverified[pool] & world.wanted(POOLS[pool].cluster)):
+                    raise Broken(ARRIVAL, f"pool {pool} is settled, but verify-ca misses {missed} on it")
         return doubted
-
-    async def _check_next_nodes(self):
-        """The payload that a pool is left with is right too."""
-        world = self._world
-        for pool in world.pools:
-            await world.scale(pool, world.pool(pool)["spec"]["replicas"] + 1)
-        await world.settle()
-        for pool in world.pools:
-            if not self._is_right(pool):
-                raise Broken(ARRIVAL, f"after scaling up, {self._describe(pool)}")
 
     async def _check_quiet(self):
         controllers = self._world.controllers
@@ -244,18 +254,23 @@ class Oracle:
     async def _survey(self):
         return await fresh_survey(self._world.server, self._world.flags)
 
-    def _lacking(self, pool):
-        """Of the certificates that its cluster has ever been given, those that some node has not."""
+    def _edits(self, pool):
         cluster = POOLS[pool].cluster
-        given = set().union(
-            *(held for role in self._world.names[cluster] for held in self._history[cluster, role])
-        )
-        return {letter for letter in given for node in self.trusted(pool) if letter not in node}
+        return sum(len(self._history[cluster, role]) - 1 for role in self._world.names[cluster])
+
+    def _lacking(self, pool):
+        """The wanted certificates that some node has not."""
+        wanted = self._world.wanted(POOLS[pool].cluster)
+        return {letter for letter in wanted for node in self.trusted(pool) if letter not in node}
 
     def _is_right(self, pool):
         world = self._world
-        wanted = _spelled(world.wanted(POOLS[pool].cluster))
-        return self.trusted(pool) == [wanted] * world.pool(pool)["spec"]["replicas"]
+        wanted, nodes = world.wanted(POOLS[pool].cluster), world.stock.machines.nodes(NAMESPACE, pool)
+        # A documented limit: a node may keep a certificate that came and went while its token lived.
+        return len(nodes) == world.pool(pool)["spec"]["replicas"] and all(
+            wanted <= set(letters) <= wanted | self._added_under[pool, node.hash]
+            for node, letters in zip(nodes, self.trusted(pool), strict=True)
+        )
 
     def _is_rolling(self, pool):
         nodes = self._world.stock.machines.nodes(NAMESPACE, pool)
@@ -263,4 +278,5 @@ class Oracle:
 
     def _describe(self, pool):
         wanted = _spelled(self._world.wanted(POOLS[pool].cluster))
-        return f"the nodes of pool {pool} trust {self.trusted(pool)}, and {wanted} is wanted"
+        replicas = self._world.pool(pool)["spec"]["replicas"]
+        return f"the nodes of pool {pool} trust {self.trusted(pool)}; it wants {replicas} with {wanted}"

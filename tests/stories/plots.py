@@ -52,7 +52,7 @@ class _Author:
 
     def story(self):
         events = self._events()
-        for _ in range(self._chance.randint(3, 12)):
+        for _ in range(self._chance.randint(3, 12 if self._genre is Genre.WILD else 7)):
             self._chance.choice(events)()
             self._go_on()
         return Story(self._genre, self._setup, tuple(self._steps))

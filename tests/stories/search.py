@@ -6,6 +6,7 @@ python -m tests.stories.search --mode assist --genre wild --seeds 17:18
 
 import argparse
 import logging
+import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ import anyio
 import structlog
 
 from tests.stories.cast import POOLS
-from tests.stories.oracle import CERTAINTY, Broken
+from tests.stories.oracle import CERTAINTY, TRUTH, Broken
 from tests.stories.plots import Genre, make_up
 from tests.stories.world import World
 
@@ -26,8 +27,9 @@ class Outcome:
     doubted: bool = False
 
 
-async def tell(story):
+async def tell(story, *, quickly=False):
     world = World(story.setup)
+    world.oracle.asks_at_every_step = not quickly
     try:
         await world.begin()
         for name, *args in story.steps:
@@ -57,7 +59,7 @@ async def shrink(story, broken):
 
     async def attempt(shorter):
         nonlocal story, broken
-        again = (await tell(shorter)).broken
+        again = (await tell(shorter, quickly=broken.promise != TRUTH)).broken
         if again is None or again.promise != broken.promise:
             return False
         story, broken = shorter, again
@@ -68,6 +70,8 @@ async def shrink(story, broken):
             await attempt(replace(story, setup=replace(story.setup, pools=rest)))
     for plainer in ({"limit": 0}, {"quiet": 0}, {"tick": 2}, {"installed": "first"}):
         await attempt(replace(story, setup=replace(story.setup, **plainer)))
+    for name in sorted({step[0] for step in story.steps}):
+        await attempt(replace(story, steps=tuple(step for step in story.steps if step[0] != name)))
     size = len(story.steps)
     while size:
         size //= 2
@@ -93,6 +97,7 @@ async def _search(options):
             counts = Counter()
             for seed in options.seeds:
                 story = make_up(mode, genre, seed)
+                print(f"{mode}, {genre}, seed {seed}", end="\r", file=sys.stderr)
                 outcome = await tell(story)
                 counts.update(stories=1, steps=len(story.steps), doubted=outcome.doubted)
                 if broken := outcome.broken:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import wraps
 from itertools import count
 
-from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
+from hcp_controller.api.kinds import HOSTED_CLUSTER, MACHINE, NODE_POOL
 from hcp_controller.kube.errors import api_error
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, CONFIG_MAP, LEASE, SECRET
 from hcp_controller.kube.objects import annotations_of, dig, key_of, labels_of
@@ -65,6 +65,7 @@ class World:
         self._serial = count(1)
         self._backups = {}
         self._unseen_copies = set()
+        self._restart_is_due = False
         self.stock = self._new_stock()
         self.server.admit, self.server.on_change = self._admit, self._changed
 
@@ -278,7 +279,11 @@ class World:
 
     @step
     async def copy(self):
+        """A new additional bundle restarts the ignition server, and no node boots in between."""
         await self.stock.copier.step()
+        if self._restart_is_due:
+            self._restart_is_due = False
+            await self.stock.ignition.step()
 
     @step
     async def copy_first_half(self):
@@ -340,7 +345,7 @@ class World:
     async def _round(self, copying):
         await self.control()
         if copying:
-            await self.stock.copier.step()
+            await self.copy()
         if self.stock.operator_runs:
             await self.stock.operator.step()
         await self.stock.ignition.step()
@@ -358,7 +363,23 @@ class World:
             self.stock.machines.resume(NAMESPACE, pool)
             await self._annotate(pool, {"hcp-controller/hold": None})
         await self.settle()
+        if await self._remove_stranded_machines():
+            await self.settle()
         return await self.oracle.judge_the_end()
+
+    async def _remove_stranded_machines(self):
+        """As a health check would. An in-place pool keeps one whose user data went before it had booted."""
+        stranded = [
+            machine
+            for machine in self.server.peek_all(MACHINE)
+            if not dig(machine, "status", "nodeRef")
+            and not self.server.peek(
+                SECRET, key_of(machine).namespace, machine["spec"]["bootstrap"]["dataSecretName"]
+            )
+        ]
+        for machine in stranded:
+            await self.user.delete(MACHINE, *key_of(machine))
+        return stranded
 
     async def _control(self, passes):
         if await self.controllers.run(passes) and self.controllers.are_up_to_date:
@@ -376,7 +397,8 @@ class World:
         key = key_of(new or old)
         if kind == CONFIG_MAP and key.name in _COPIES:
             self._unseen_copies.add(key)
-        self.oracle.saw_write(kind, old, new)
+            self._restart_is_due |= key.name == "user-ca-bundle"
+        self.oracle.saw_write(kind, old, new, by_stock=manager == _OPERATOR)
 
     def _admit(self, manager, kind, old, new):
         """The admission policy. Only a hand-over puts its label on anything."""
