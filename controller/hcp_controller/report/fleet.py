@@ -12,16 +12,19 @@ from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.infrastructure import INFRASTRUCTURE_READY
 from hcp_controller.controlplane.sources import COMPONENTS, CONTROL_PLANES
 from hcp_controller.kube.conditions import find_condition
-from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of
+from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of, secret_text
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
 from hcp_controller.nodepool.assessment import unreadable_entry
+from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs.bundles import gather_bundles
 from hcp_controller.nodepool.pacing.ledger import Ledger
-from hcp_controller.nodepool.rollout.phase import Phase, entry_of, position_of
+from hcp_controller.nodepool.rollout.phase import Phase, Position, entry_of, position_of
+from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.release.model import ReleaseError
 from hcp_controller.report.base import Report
 from hcp_controller.report.errors import CommandError
 from hcp_controller.report.pools import PoolView, as_it_stands, cluster_key, deleted_pools, look_at
@@ -105,11 +108,20 @@ def _pool_status(survey: Survey, ledger: Ledger, pool: PoolView, now: datetime) 
     if progress.changed:
         progress = as_it_stands(survey, snapshot, partial(ledger.turn, pool.key), now)
         position = position_of(snapshot, progress, now)
+    if position.phase is Phase.SETTLED and (error := _unread_new_release(snapshot)):
+        position = Position(Phase.WAITING, f"a new release, which cannot be read: {error}")
     waiting_for = position.waiting_for
     if position.phase is Phase.WAITING and progress.state and not progress.state.assist:
         # The controller knows its own flags, so its word goes first.
         waiting_for = dig(find_condition(snapshot.raw, "RolloutPending"), "message") or waiting_for
     return PoolStatus(name=name, phase=position.phase, wave=snapshot.policy.wave, waiting_for=waiting_for)
+
+
+def _unread_new_release(snapshot: Snapshot) -> ReleaseError | None:
+    """Without the release nothing shows that the pool has a change ahead, except the name of its image."""
+    running = secret_text(snapshot.token(running_hash(snapshot) or ""), "release")
+    is_new = running not in ("", snapshot.pool.spec.release.image)
+    return snapshot.release if is_new and isinstance(snapshot.release, ReleaseError) else None
 
 
 def _pools_wait(pools: list[PoolStatus]) -> str:
