@@ -4,7 +4,7 @@ Every pattern starts at the edge of a run and never backtracks into it, or is bo
 """
 
 import contextlib
-import hashlib
+import hmac
 import ipaddress
 import re
 import secrets
@@ -42,8 +42,8 @@ def host_token(host: str) -> str:
     host = _DOT.sub(".", host).strip("[].").lower()
     with contextlib.suppress(ValueError):
         host = str(ipaddress.ip_address(host.partition("%")[0]))
-    digest = hashlib.blake2s(host.encode(errors="replace"), key=_KEY, digest_size=4)
-    return f"<host-{digest.hexdigest()}>"
+    digest = hmac.digest(_KEY, host.encode(errors="replace"), "sha256")  # which FIPS mode allows
+    return f"<host-{digest[:4].hex()}>"
 
 
 def endpoint_token(endpoint: str) -> str:

@@ -39,11 +39,11 @@ _EXTENSIONS = _words("cer cfg conf crt der gz ign json key kubeconfig lock log p
 
 _FIELD_ROOTS = _words("spec status metadata")
 _FIELDS = _FIELD_ROOTS | _words(
-    """address agent annotations arch aws azure bootstrap conditions config configuration containers
+    """address affinity agent annotations arch aws azure bootstrap conditions config configuration containers
     controller data dns endpoint etcd finalizers fips generation history host hostname image ingress items
     key kind kubevirt labels management max message min name namespace networking paused platform port
     ports proxy reason release replace replicas route selector service services state strategy taints
-    template tls to type uid value version volumes"""
+    template tls to tolerations type uid value version volumes"""
 )
 _CAMEL_CASE = re.compile(r"[a-z]{2,}+(?:[A-Z]++[a-z0-9]*+)++")
 

@@ -1,5 +1,6 @@
 """Gives a token a new value, which makes the ignition server build its payload anew."""
 
+import hmac
 import uuid
 from datetime import datetime
 
@@ -10,7 +11,8 @@ from hcp_controller.nodepool.stored import names
 
 def new_value(snapshot: Snapshot, token: Obj) -> str:
     """Random, and another for each token."""
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{snapshot.spare_token} {name_of(token)}"))
+    digest = hmac.digest(snapshot.spare_token.encode(), name_of(token).encode(), "sha256")
+    return str(uuid.UUID(bytes=digest[:16], version=4))
 
 
 def renewal(snapshot: Snapshot, token: Obj, now: datetime) -> tuple[Obj, Obj]:
