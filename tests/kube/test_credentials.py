@@ -136,3 +136,23 @@ async def test_a_server_signed_by_another_ca_is_refused(cluster, write):
 def test_no_proxy_takes_names_and_cidrs(host, no_proxy, proxied):
     proxy = proxy_for(f"https://{host}", {"https": "proxy.example:3128", "no": no_proxy})
     assert proxy == ("http://proxy.example:3128" if proxied else None)
+
+
+async def test_a_kubeconfig_may_act_as_another_user(cluster, write):
+    content = json.loads(cluster.kubeconfig.read_text())
+    extra = {"example.com/scopes": ["a", "b"]}
+    content["users"][0]["user"] |= {
+        "as": "jane",
+        "as-groups": ["x", "y"],
+        "as-uid": "7",
+        "as-user-extra": extra,
+    }
+    async with Client.connect(write(content)) as client:
+        review = await client.create(REVIEW, REVIEW.new("", ""))
+    groups = ["x", "y", "system:authenticated"]
+    assert review["status"]["userInfo"] == {"username": "jane", "uid": "7", "groups": groups, "extra": extra}
+
+
+async def test_groups_to_act_as_need_a_user(write):
+    with pytest.raises(BadCredentials, match="set `as`"):
+        await Credentials.load(write(config(user={"token": "t", "as-groups": ["x"]})))

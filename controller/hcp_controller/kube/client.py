@@ -244,7 +244,7 @@ class Client:
             response: aiohttp.ClientResponse = await self._api.rest_client.pool_manager.request(
                 method,
                 URL(f"{configuration.host}{path}", encoded=True),
-                headers=headers,
+                headers=[*headers.items(), *self._credentials.impersonation],
                 data=None if body is None else to_json(body),
                 proxy=configuration.proxy,
                 server_hostname=configuration.tls_server_name,

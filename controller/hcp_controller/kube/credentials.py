@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import getproxies_environment
 
 import anyio
@@ -18,9 +18,12 @@ from hcp_controller.kube.errors import BadCredentials
 from hcp_controller.kube.library import (
     ConfigException,
     Configuration,
+    KubeConfigLoader,
+    KubeConfigMerger,
     load_incluster_config,
-    load_kube_config,
 )
+from hcp_controller.kube.objects import Obj
+from hcp_controller.kube.plugin import Plugin
 
 log = structlog.get_logger()
 
@@ -28,10 +31,20 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 # The kubelet replaces a token minutes before it expires; client-go also rereads it every minute.
 _REREAD_SECONDS = 60.0
 
+Headers = tuple[tuple[str, str], ...]
+
 
 class Credentials:
-    def __init__(self, configuration: Configuration, reload: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        reload: Callable[[], Awaitable[None]],
+        impersonation: Headers = (),
+        on_refusal: Callable[[], None] = lambda: None,
+    ) -> None:
         self.configuration = configuration
+        self.impersonation = impersonation
+        self._on_refusal = on_refusal
         self._reload = reload
         self._loaded_at = time.monotonic()
         # Left on, aiohttp looks up proxies in a thread for every request, doubling its cost.
@@ -41,12 +54,17 @@ class Credentials:
         configuration.disable_strict_ssl_verification = True
 
     @classmethod
-    async def load(cls, kubeconfig: str | Path | None = None, context: str | None = None) -> Self:
-        """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account."""
-        files = _kubeconfig_files(kubeconfig)
+    async def load(
+        cls, kubeconfig: str | Path | None = None, context: str | None = None, *, prompt: bool = True
+    ) -> Self:
+        """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account.
+
+        With `prompt`, an exec plugin gets our standard input and error.
+        """
+        files, plugin = _kubeconfig_files(kubeconfig), Plugin(prompt=prompt)
 
         async def reload() -> None:
-            fresh = await _read(files, context)
+            fresh, _ = await _read(files, context, plugin)
             # A login that points the file at another cluster must not move a running controller.
             if fresh.host == configuration.host:
                 configuration.api_key = fresh.api_key
@@ -54,19 +72,21 @@ class Credentials:
         try:
             # Fixed now, so that switching kubectl's context later changes nothing here.
             context = context or _current_context(files)
-            configuration = await _read(files, context)
+            configuration, impersonation = await _read(files, context, plugin)
         except yaml.YAMLError as error:  # its text would quote the file, tokens and all
             raise BadCredentials("the kubeconfig is not valid YAML") from error
         except Exception as error:  # the loader lets out whatever a malformed file trips over
             source = "the kubeconfig" if files else "the pod's service account"
             raise BadCredentials(f"cannot use {source}: {_reason(error)}") from error
-        return cls(configuration, reload)
+        return cls(configuration, reload, impersonation, plugin.forget)
 
     async def refresh(self, *, refused: bool = False) -> None:
         """Reread the token if it is old, or if the server has just refused it."""
         if time.monotonic() - self._loaded_at < (1.0 if refused else _REREAD_SECONDS):
             return
         self._loaded_at = time.monotonic()
+        if refused:
+            self._on_refusal()
         try:
             with anyio.fail_after(30):
                 await self._reload()
@@ -74,11 +94,18 @@ class Credentials:
             log.warning("could not refresh credentials; keeping the old ones", error=type(error).__name__)
 
 
-async def _read(files: list[str], context: str | None) -> Configuration:
+async def _read(files: list[str], context: str | None, plugin: Plugin) -> tuple[Configuration, Headers]:
     configuration = Configuration()
     configuration.host = ""
+    impersonation: Headers = ()
     if files:
-        await load_kube_config(os.pathsep.join(files), context, configuration, persist_config=False)
+        loader = KubeConfigLoader(KubeConfigMerger(os.pathsep.join(files)).config, context, None, None)
+        # The library would ignore `as`, and run a plugin with its prompt hidden.
+        user: Obj = loader._user.value if loader._user else {}
+        impersonation = _impersonation(user)
+        if spec := user.pop("exec", None):
+            user.update(await plugin.login(spec))
+        await loader.load_and_set(configuration)
     else:
         load_incluster_config(client_configuration=configuration, try_refresh_token=False)
     if not configuration.host:
@@ -87,7 +114,20 @@ async def _read(files: list[str], context: str | None) -> Configuration:
         raise ValueError("its server must start with https")
     if token := configuration.api_key.get("BearerToken"):
         configuration.api_key["BearerToken"] = token.strip()  # a token file usually ends in a newline
-    return configuration
+    return configuration, impersonation
+
+
+def _impersonation(user: Obj) -> Headers:
+    headers = [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+    if user.get("as-uid"):
+        headers.append(("Impersonate-Uid", user["as-uid"]))
+    for key, values in (user.get("as-user-extra") or {}).items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    if user.get("as"):
+        headers.append(("Impersonate-User", user["as"]))
+    elif headers:
+        raise ValueError("as-groups, as-uid and as-user-extra need a user to act as: set `as`")
+    return tuple((name, str(value)) for name, value in headers)
 
 
 def _current_context(files: list[str]) -> str | None:

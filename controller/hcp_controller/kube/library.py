@@ -40,5 +40,14 @@ for _module, _name in (("configuration", "Configuration"), ("api_client", "ApiCl
 
 from kubernetes_asyncio.client import ApiClient, Configuration  # noqa: E402
 from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config  # noqa: E402
+from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMerger  # noqa: E402
 
-__all__ = ["ApiClient", "ConfigException", "Configuration", "load_incluster_config", "load_kube_config"]
+__all__ = [
+    "ApiClient",
+    "ConfigException",
+    "Configuration",
+    "KubeConfigLoader",
+    "KubeConfigMerger",
+    "load_incluster_config",
+    "load_kube_config",
+]
