@@ -1,5 +1,6 @@
 """Informers on the real API server, with the proxy making trouble in between."""
 
+import json
 from dataclasses import replace
 
 import anyio
@@ -281,3 +282,22 @@ async def test_an_optional_kind_is_followed_for_as_long_as_its_crd_exists(api, c
     finally:
         await api.delete(CRD, "", kind.resource)
     await eventually(lambda: len(store) == 0)
+
+
+@pytest.mark.parametrize("restored", [False, True])
+async def test_a_broken_watch_asks_whether_versions_went_back(scene, restored):
+    stored, rewinds = await scene.put("a", "1"), []
+    informer = Informer(
+        scene.client, scene.store, timing=QUICK, on_rewind=lambda: rewinds.append(informer.distrust())
+    )
+    await informer.fill()
+    scene.background(informer.run())
+    await informer.confirm()
+    if restored:
+        lost = {"metadata": stored["metadata"] | {"resourceVersion": str(10**9)}, "data": {"value": "lost"}}
+        scene.watch.send(json.dumps({"type": "MODIFIED", "object": lost}).encode())
+        await scene.holds(a="lost")
+    scene.watch.reset()
+    await scene.put("b", "2")
+    await scene.holds(a="1", b="2")
+    assert len(rewinds) == restored

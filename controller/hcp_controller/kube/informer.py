@@ -40,12 +40,20 @@ class Informer:
         *,
         timing: WatchTiming | None = None,
         on_contact: Callable[[str], None] = lambda resource: None,
+        on_rewind: Callable[[], None] | None = None,
     ) -> None:
+        """With `on_rewind`, each broken watch is followed by a check that versions have not gone back.
+
+        They do when etcd is restored, and a watch from a version yet to come opens well and stays silent.
+        """
         self._client = client
         self._store = store
         self._source = store.source
         self._timing = timing or WatchTiming()
         self._on_contact = on_contact
+        self._on_rewind = on_rewind
+        self.is_distrusted = False  # so the next list overrules whatever the store holds
+        self._unbroken = True  # the last watch ran its time, or a list has come since
         self._version: str | None = None  # where the next watch starts; None calls for a list
         self._attempt = anyio.CancelScope()
         self._silence = anyio.CancelScope()
@@ -59,6 +67,7 @@ class Informer:
         """List once. Raises what the server answers, so that start-up can explain it."""
         source, waiters = self._source, list(self._catching_up)  # later ones need a later list
         objects: list[Obj] = []
+        known = self._store.newest
         try:
             async for page in self._client.pages(
                 source.kind,
@@ -73,8 +82,12 @@ class Informer:
                 raise
             self._store.replace((), 0)
         else:
-            self._store.replace(objects, int(version))
+            went_back = int(version) < known
+            self._store.replace(objects, int(version), rewound=went_back or self.is_distrusted)
+            if went_back and not self.is_distrusted and self._on_rewind:
+                self._on_rewind()
             self._version = version
+        self.is_distrusted, self._unbroken = False, True
         self._on_contact(str(source))
         for waiter in waiters:
             self._catching_up.remove(waiter)
@@ -94,6 +107,11 @@ class Informer:
         self._attempt.cancel()
         await listed.wait()
 
+    def distrust(self) -> None:
+        """List again, and believe the list even where the store has a later version."""
+        self.is_distrusted, self._version = True, None
+        self._attempt.cancel()
+
     async def run(self) -> None:
         pause = 0.0
         while True:
@@ -109,6 +127,8 @@ class Informer:
         timing, started, asked = self._timing, 0.0, 0.0
         longest = timing.longest_retry
         try:
+            if self._version is not None and not self._unbroken:
+                await self._check_version()
             if self._version is None:
                 await self.fill()
             if self._version is None:
@@ -131,6 +151,19 @@ class Informer:
         if started and time.monotonic() - started >= 1 and not asked:
             return 0.0
         return max(asked, min(max(2 * last_pause, timing.first_retry), longest))
+
+    async def _check_version(self) -> None:
+        if self._on_rewind is None:
+            return
+        source, known = self._source, self._store.newest
+        fields = source.field_selector if source.name else ""  # RBAC may grant only that name
+        try:
+            page = await anext(self._client.pages(source.kind, fields=fields, metadata_only=True, limit=1))
+        except Unreachable:
+            self._version = None  # by the time it is back, a restored server may have passed our version
+            raise
+        if int(page["metadata"]["resourceVersion"]) < known:
+            self._on_rewind()
 
     def _report(self, error: KubeError) -> None:
         """An outage gets one line for each kind of failure, however long it lasts."""
@@ -158,11 +191,12 @@ class Informer:
 
     async def _watch(self, version: str) -> None:
         source, seconds = self._source, self._timing.watch_seconds
-        resource = str(source)
+        resource, seconds = str(source), random.randint(seconds, 2 * seconds)
+        due, self._unbroken = time.monotonic() + seconds, False
         events = self._client.watch(
             source.kind,
             version,
-            seconds=random.randint(seconds, 2 * seconds),
+            seconds=seconds,
             labels=source.labels,
             fields=source.field_selector,
             metadata_only=source.metadata_only,
@@ -179,4 +213,5 @@ class Informer:
                     self._expect_event()
         if self._silence.cancelled_caught:
             raise Unreachable(f"watching {source.kind.resource}: our own write did not come back")
+        self._unbroken = time.monotonic() > due - 1
         self._on_contact(resource)

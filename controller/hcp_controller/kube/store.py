@@ -66,6 +66,11 @@ class Store:
         """Whether the watch still owes us an event."""
         return self._promised > self._seen
 
+    @property
+    def newest(self) -> int:
+        """The server had come at least this far."""
+        return max(self._seen, self._promised)
+
     def get(self, key: Key) -> Obj | None:
         return self._objects.get(key)
 
@@ -139,11 +144,11 @@ class Store:
         elif not stored or version_of(stored) < version:
             self._set(key, self.slim(obj))
 
-    def replace(self, objects: Iterable[Obj], version: int) -> None:
+    def replace(self, objects: Iterable[Obj], version: int, *, rewound: bool = False) -> None:
         """Take a full list of slimmed objects, made at `version`, noticing what vanished meanwhile."""
         listed = {key_of(obj): obj for obj in objects}
         # A server restored from a backup counts from further back, and then only the list is true.
-        rewound = version < self._seen
+        rewound = rewound or version < self._seen
         self._seen = version
         if rewound:
             self._promised = 0

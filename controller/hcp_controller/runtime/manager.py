@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 import uuid
 from functools import partial
 
@@ -50,10 +51,11 @@ class _Manager:
         self._stop = anyio.Event()
         # Covers the waits that a stop may simply cut short, because no work is under way.
         self._idle = anyio.CancelScope()
+        self._term = anyio.CancelScope()
 
     async def run(self) -> None:
         options = self._options
-        credentials = await Credentials.load(options.kubeconfig, options.context)
+        credentials = await Credentials.load(options.kubeconfig, options.context, prompt=sys.stderr.isatty())
         connect = partial(Client, credentials, on_response=self._metrics.request)
         async with (
             serve(options.metrics_bind_address, self._metrics, lambda: self._ready),
@@ -90,7 +92,7 @@ class _Manager:
     async def _serve(self, client: Client, tasks: TaskGroup) -> None:
         cache = Cache(client, sources_for(self._options))
         parts = Parts(self._options, cache, tasks, client)
-        watches = Watches(client, cache, self._metrics.watch_contact)
+        watches = Watches(client, cache, self._metrics.watch_contact, self._start_over)
         leading = partial(self._metrics.leading, self._options.leader_election_id)
         leading(False)
         log.info("starting", mode=self._options.mode.value)
@@ -114,6 +116,10 @@ class _Manager:
             leading(False)
             self._metrics.objects.clear()
 
+    def _start_over(self) -> None:
+        """What the reconcilers remember is of a history that the server has lost, so their term ends."""
+        self._term.cancel()
+
     async def _acquire(self, elector: Elector) -> None:
         namespace = self._lease.namespace
         log.info("waiting for the Lease", namespace=namespace, name=self._lease.name)
@@ -131,9 +137,11 @@ class _Manager:
 
     async def _lead(self, client: Client, cache: Cache, parts: Parts, watches: Watches) -> None:
         async with anyio.create_task_group() as term:
+            self._term = term.cancel_scope
             if self._elector:
                 term.start_soon(self._hold, self._elector, term.cancel_scope, name="Lease")
             with anyio.CancelScope() as self._idle:
+                await watches.recover()
                 # Deciding from stores that lag the last leader's writes could undo a rollout.
                 async with anyio.create_task_group() as lists:
                     if self._elector and self._elector.has_predecessor:

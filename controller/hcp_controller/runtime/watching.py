@@ -22,12 +22,26 @@ _PATIENCE = 10.0
 
 class Watches:
     def __init__(
-        self, client: Client, cache: Cache, on_contact: Callable[[str], None] = lambda _: None
+        self,
+        client: Client,
+        cache: Cache,
+        on_contact: Callable[[str], None] = lambda _: None,
+        on_rewind: Callable[[], None] = lambda: None,
     ) -> None:
+        self._on_rewind = on_rewind
         self._client = client
         self._informers = {
-            source: Informer(client, store, on_contact=on_contact) for source, store in cache.stores.items()
+            source: Informer(client, store, on_contact=on_contact, on_rewind=self._rewind)
+            for source, store in cache.stores.items()
         }
+
+    def _rewind(self) -> None:
+        log.warning(
+            "the API server's versions went back, as after a restore of etcd; listing everything anew"
+        )
+        for informer in self._informers.values():
+            informer.distrust()
+        self._on_rewind()
 
     async def fill(self) -> None:
         failures: dict[Source, KubeError] = {}
@@ -65,6 +79,12 @@ class Watches:
                     failures[source] = error
         if failures:
             raise CannotRun(_explain(failures))
+
+    async def recover(self) -> None:
+        """Return once no store holds anything from before a restore of etcd."""
+        for informer in self._informers.values():
+            if informer.is_distrusted:
+                await informer.catch_up()
 
     async def catch_up(self) -> None:
         """Return once every store holds what was written before this call."""
