@@ -1,5 +1,9 @@
 """API failures as our own exceptions. Only those that a caller handles have a class."""
 
+from collections.abc import Sequence
+
+from hcp_controller.kube.objects import Key
+
 
 class KubeError(Exception):
     """A request did not succeed. The message names the step that failed."""
@@ -47,6 +51,20 @@ class Conflict(ApiError):
 
 class Gone(ApiError):
     """The server no longer has the history that a watch or a paged list asked for."""
+
+
+class HeldBack(ApiError):
+    """We did not send a write that keeps being undone. To its caller that is a refusal like any other."""
+
+    def __init__(self, kind: str, key: Key, fields: Sequence[str], culprit: str, seconds: float) -> None:
+        super().__init__(kind, 423, "held back")
+        what = f"write of {', '.join(fields)} in" if fields else "creation or deletion of"
+        self.args = (f"backing off, because our {what} {kind} {key} keeps being undone by {culprit}",)
+        self.kind = kind
+        self.key = key
+        self.fields = fields
+        self.culprit = culprit
+        self.seconds = seconds  # until the next try
 
 
 _BY_STATUS: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Gone}

@@ -12,11 +12,13 @@ import structlog
 from hcp_controller.kube.apply import Applier
 from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.errors import Conflict, KubeError
+from hcp_controller.kube.errors import Conflict, HeldBack, KubeError
 from hcp_controller.kube.events import Event, LastingEvents
-from hcp_controller.kube.objects import Key, version_of
+from hcp_controller.kube.fights import Fights
+from hcp_controller.kube.objects import Key, dig, version_of
 from hcp_controller.kube.reconciler import FleetAware, Pass, Reconciler
 from hcp_controller.kube.view import Readers, View
+from hcp_controller.runtime.fights import FightReports
 from hcp_controller.telemetry.metrics import Metrics
 from hcp_queue import BACKLOG, ExponentialBackoff, MaxOf, ShutDown, TokenBucket, WorkQueue
 
@@ -48,6 +50,8 @@ class Controller:
         self._metrics = metrics.controller(reconciler.name, workers)
         self._readers = Readers()
         self._lasting = LastingEvents()
+        self._fights = Fights()
+        self._fight_reports = FightReports(reconciler.primary.kind, record, metrics.objects)
         self._stopping = False
         self._queued = reconciler.queued if isinstance(reconciler, FleetAware) else lambda key: None
         self._queue: WorkQueue[Key] = WorkQueue(
@@ -112,11 +116,15 @@ class Controller:
             read.add(self._readers.add(key, topic))
 
         publish = partial(self._gauges.publish, (self._reconciler.name, key))
-        applier = Applier(self._client, self._cache)
+        primaries = self._cache.stores[self._reconciler.primary]
+        owner = key, dig(primaries.get(key), "metadata", "uid")
+        applier = Applier(self._client, self._cache, self._fights, owner)
         record = self._lasting.recorder_for(key, self._record)
         this = Pass(key, datetime.now(UTC), View(self._cache, on_read), applier, record, publish)
         complete = await self._attempt(this)
-        if complete and self._cache.stores[self._reconciler.primary].get(key) is None:
+        if (wait := self._fight_reports.after_pass(key, primaries.get(key), applier.held)) is not None:
+            self._queue.add_after(key, max(wait, 0.01))
+        if complete and primaries.get(key) is None:
             publish(())
             self._lasting.forget(key)
             for topic in self._readers.settle(key, read, complete=True):
@@ -132,6 +140,8 @@ class Controller:
             again = await self._reconciler.reconcile(this)
         except Conflict as error:  # the store was behind, and the watch will bring it up to date
             log.debug("lost a race with another writer", error=str(error))
+            self._metrics.finished("requeue", time.monotonic() - started)
+        except HeldBack:  # retried with backoff all the same: the pass could not say when it is next due
             self._metrics.finished("requeue", time.monotonic() - started)
         except KubeError as error:
             log.warning("reconcile failed and will be retried", error=str(error))
