@@ -62,6 +62,7 @@ class ControlPlaneReconciler:
         if not self._may_write(view, namespace):  # stock may have come alive during the wait
             return await self._observe(this, snapshot)
         self._findings.forget(this.key)
+        self._stock.confirm_control_plane_operator_gone(this.applier, namespace)
         decision = decide(snapshot, this.now)
         this.publish(decision.samples)
         await apply_decision(this, decision)

@@ -59,6 +59,13 @@ class Cache:
         if obj := await self._client.get(source.kind, *key):
             self.stores[source].wrote(obj)
 
+    async def ask(self, source: Source, key: Key) -> Obj | None:
+        """The server's word on one object, which the store takes in too. It needs only the right to list."""
+        found = await self._client.list(source.kind, key.namespace, fields=f"metadata.name={key.name}")
+        for obj in found:
+            self.stores[source].wrote(obj)
+        return found[0] if found else None
+
     async def preload(self) -> None:
         for source, store in self.stores.items():
             if source.preload:

@@ -9,9 +9,10 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import STANDING_BACK, Stock
+from hcp_controller.kube.apply import Remove
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import Condition
-from hcp_controller.kube.errors import ApiError, Conflict, KubeError
+from hcp_controller.kube.errors import ApiError, Conflict, HeldBack, KubeError
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, Obj, annotations_of, is_deleting
 from hcp_controller.kube.reconciler import Pass
@@ -37,7 +38,7 @@ from hcp_controller.nodepool.manage.handover import hand_back_steps
 from hcp_controller.nodepool.pacing.ledger import Ledger, Trouble, Visit, turn_topic
 from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.reporter import Reporter
-from hcp_controller.nodepool.rollout.gate import refusal
+from hcp_controller.nodepool.rollout.gate import WRITE_REFUSED, refusal
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -88,6 +89,8 @@ class NodePoolReconciler:
     async def _reconcile(self, this: Pass, visit: Visit) -> datetime | None:
         raw = this.view.get(NODE_POOLS, *this.key)
         authority = self._authority(this.view, raw) if raw else Authority(None)
+        if authority.mode is Mode.MANAGE and not authority.handed_over:
+            self._stock.confirm_operator_gone(this.applier)
         if raw is None or authority.mode is None or is_deleting(raw):
             visit.report(None)
             self._forget(this)
@@ -156,6 +159,13 @@ class NodePoolReconciler:
         decision = assessment.decision
         try:
             await self._apply_steps(this, assessment)
+        except HeldBack as error:
+            await self._give_way(this, visit, authority, Wait(WRITE_REFUSED, str(error)))
+            with suppress(KubeError):  # a removal may rely on what was held back, but no other chore does
+                await this.applier.apply_each(
+                    step for step in decision.chores if not isinstance(step, Remove)
+                )
+            raise
         except ApiError as error:
             if _is_refusal(error):
                 self._tell_of(this, snapshot, error)
@@ -208,7 +218,10 @@ class NodePoolReconciler:
 
     @staticmethod
     def _tell_of(this: Pass, snapshot: Snapshot, error: ApiError) -> None:
-        this.record(Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence=""))
+        if not isinstance(error, HeldBack):  # which has an Event of its own
+            this.record(
+                Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence="")
+            )
 
 
 def _is_refusal(error: ApiError) -> bool:
