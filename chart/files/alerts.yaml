@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "Passes of the {{ $labels.controller }} reconciler keep failing."
           runbook: docs/metrics.md#hcpcontrollerreconcileerrors
+      - alert: HcpWriteContested
+        expr: count by (job, kind) (hcp_write_contested{job="hcp-controller"} == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Writes to {{ $value }} {{ $labels.kind }} objects keep being undone."
+          runbook: docs/metrics.md#hcpwritecontested
       - alert: HcpControllerStandingBack
         expr: count by (job, kind) (hcp_standing_back{job="hcp-controller"} == 1)
         for: 30m

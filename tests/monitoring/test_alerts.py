@@ -82,6 +82,14 @@ CASES = {
         {"controller": "nodepool"},
         "Passes of the nodepool reconciler keep failing.",
     ),
+    "HcpWriteContested": gauge_case(
+        "hcp_write_contested",
+        ON,
+        JUST_BEGUN,
+        {"kind": "MachineDeployment"},
+        "Writes to 1 MachineDeployment objects keep being undone.",
+        **POOL,
+    ),
     "HcpControllerStandingBack": gauge_case(
         "hcp_standing_back",
         ON,
