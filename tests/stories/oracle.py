@@ -60,7 +60,8 @@ class Oracle:
         self.rollouts = Counter()
         self.asks_at_every_step = True  # which takes most of a story's time
         self._targets = {}
-        self._edits_before = {}  # a pool was first sent to a hash
+        self._copies = 0  # writes to a merged copy
+        self._copies_before = {}  # a pool was first sent to a hash
         self._history = defaultdict(list)  # of what each role of each cluster has held
         self._added_under = defaultdict(set)  # by pool and hash: what joined a bundle while that token lived
         self._checked = None
@@ -119,7 +120,7 @@ class Oracle:
 
     def _note_additions(self, pools, letters):
         """Under each pool's token, and under the earlier ones that stock may revive unasked."""
-        for pool, hash_ in self._edits_before:
+        for pool, hash_ in self._copies_before:
             if pool in pools and (hash_ == self._targets[pool] or self._world.stock.operator_runs):
                 self._added_under[pool, hash_] |= letters
 
@@ -132,15 +133,17 @@ class Oracle:
         self._unpaced.add(pool)
 
     def saw_write(self, kind, old, new, *, by_stock):
+        if name_of(new or old) == "machine-config-server":
+            self._copies += 1
         if kind not in (MACHINE_DEPLOYMENT, MACHINE_SET) or new is None:
             return
         pool, target = name_of(new), _target(new)
         self._targets[pool] = target
-        edits_then = self._edits_before.setdefault((pool, target), self._edits(pool))
+        is_outdated = self._copies_before.setdefault((pool, target), self._copies) < self._copies
         if old and _target(old) != target:
             self._rolled[pool] += 1
             self.rollouts[pool] += 1
-            if by_stock and pool in self._unpaced and edits_then < self._edits(pool):
+            if by_stock and pool in self._unpaced and is_outdated and self._edits(pool):
                 self._causes[pool] += 1  # the token that stock went back to may undo an edit
 
     async def came_to_rest(self):

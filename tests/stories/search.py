@@ -99,7 +99,7 @@ async def _search(options):
                 story = make_up(mode, genre, seed)
                 print(f"{mode}, {genre}, seed {seed}", end="\r", file=sys.stderr)
                 outcome = await tell(story)
-                counts.update(stories=1, steps=len(story.steps), doubted=outcome.doubted)
+                counts.update(stories=1, steps=len(story.steps), doubted=int(outcome.doubted))
                 if broken := outcome.broken:
                     counts["broken"] += 1
                     if not options.whole:
