@@ -53,7 +53,11 @@ FORWARDS: dict[str, dict[str, str]] = {
     "nodepool.ignored": {"nodepool.manage.ignored": "*"},
     "nodepool.inputs": {"nodepool.wanted": "ProxyImage Inputs read_inputs describe"},
     "nodepool.machineconfig": {"nodepool.inputs.machineconfig": "*"},
-    "nodepool.machines": {"nodepool.manage.machines": "*", "nodepool.capi.workload": "is_complete"},
+    "nodepool.machines": {
+        "nodepool.manage.machines": "*",
+        "nodepool.manage.labels": "node_labels",
+        "nodepool.capi.workload": "is_complete",
+    },
     "nodepool.manifests": {"nodepool.inputs.manifests": "*"},
     "nodepool.mirrors": {"nodepool.manage.mirrors": "*"},
     "nodepool.names": {"nodepool.stored.names": "*"},
@@ -78,7 +82,7 @@ FORWARDS: dict[str, dict[str, str]] = {
     "nodepool.templates.aws": {"nodepool.platforms.aws": "*"},
     "nodepool.templates.azure": {"nodepool.platforms.azure": "*"},
     "nodepool.templates.boot_images": {"nodepool.platforms.boot_images": "*"},
-    "nodepool.templates.wanted": {"nodepool.platforms.wanted": "*", "nodepool.capi.workload": "template_of"},
+    "nodepool.templates.wanted": {"nodepool.platforms.wanted": "*", "nodepool.capi.templates": "template_of"},
     "nodepool.tuning": {"nodepool.inputs.tuning": "*"},
     "nodepool.versions": {"nodepool.inputs.versions": "*"},
 }

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from hcp_controller.api.capi.objects import Workload
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.platforms.wanted import wanted_template
@@ -27,10 +28,10 @@ def snapshot_of(
     reference = {"apiVersion": "example.com/v1", "kind": "OldTemplate", "name": "old"}
     owned = SimpleNamespace(workload=None, templates={})
     if in_use is not None:
-        owned.workload = {"spec": {"template": {"spec": {"infrastructureRef": reference}}}}
+        owned.workload = Workload({"spec": {"template": {"spec": {"infrastructureRef": reference}}}})
         owned.templates = {"old": {"spec": {"template": {"spec": in_use}}}}
     return SimpleNamespace(
-        raw=raw, pool=NodePool.model_validate(raw), cluster=parse_cluster(cluster), owned=owned
+        raw=raw, pool=NodePool.model_validate(raw), cluster=parse_cluster(cluster), owned=owned, state=None
     )
 
 

@@ -11,6 +11,8 @@ import itertools
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from hcp_controller.api.capi.dialects import V1BETA1
+from hcp_controller.api.capi.objects import Machine, Workload
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Scope
 from hcp_controller.api.topology import Topology
@@ -45,6 +47,7 @@ class Bench:
         self.cluster = self._stored(GUEST.hosted_cluster(proxy_ca="ca"))
         self.objects = {("NodePool", "workers"): self._stored(GUEST.node_pool("workers", **pool))}
         self.motd, self.version = "hello", OLD_VERSION
+        self.dialect = V1BETA1
         self.trust("a")
 
     @property
@@ -89,6 +92,8 @@ class Bench:
             self.version, {"haproxy-router": component_image(self.version, "haproxy-router")}, {}
         )
         templates = self.of_kind("AgentMachineTemplate")
+        workload = Workload(self.workload) if self.workload else None
+        machines = tuple(map(Machine, self.of_kind("Machine").values()))
         snapshot = Snapshot(
             settings=PoolSettings(Scope(), Overrides()),
             raw=self.pool,
@@ -106,7 +111,18 @@ class Bench:
             proxy_release=release,
             ignition_ca=b"ca",
             copies=Copies(server=self.server),
-            owned=Owned(self.of_kind("Secret"), self.workload, (), (), (), templates, None, {}),
+            owned=Owned(
+                self.of_kind("Secret"),
+                workload,
+                (),
+                machines,
+                (),
+                templates,
+                None,
+                {},
+                self.dialect,
+                self.dialect,
+            ),
             spare_token=f"value-{next(self._versions)}",
             policy=read_policy(pool.metadata.annotations, {}),
             watched=True,

@@ -34,7 +34,7 @@ def bench():
 
 
 def running(bench):
-    return workload_hash("workers", bench.workload)
+    return workload_hash("workers", bench.snapshot().owned.workload)
 
 
 def position(bench, **changes):

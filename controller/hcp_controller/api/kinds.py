@@ -10,11 +10,12 @@ NODE_POOL = Kind(_HYPERSHIFT, "NodePool", "nodepools")
 
 ROUTE = Kind("route.openshift.io/v1", "Route", "routes")
 
-_CLUSTER_API = "cluster.x-k8s.io/v1beta1"
-MACHINE = Kind(_CLUSTER_API, "Machine", "machines")
-MACHINE_DEPLOYMENT = Kind(_CLUSTER_API, "MachineDeployment", "machinedeployments")
-MACHINE_HEALTH_CHECK = Kind(_CLUSTER_API, "MachineHealthCheck", "machinehealthchecks")
-MACHINE_SET = Kind(_CLUSTER_API, "MachineSet", "machinesets")
+CLUSTER_API_V1BETA1 = "cluster.x-k8s.io/v1beta1"
+CLUSTER_API_V1BETA2 = "cluster.x-k8s.io/v1beta2"  # used instead wherever it is served
+MACHINE = Kind(CLUSTER_API_V1BETA1, "Machine", "machines")
+MACHINE_DEPLOYMENT = Kind(CLUSTER_API_V1BETA1, "MachineDeployment", "machinedeployments")
+MACHINE_HEALTH_CHECK = Kind(CLUSTER_API_V1BETA1, "MachineHealthCheck", "machinehealthchecks")
+MACHINE_SET = Kind(CLUSTER_API_V1BETA1, "MachineSet", "machinesets")
 
 AGENT_MACHINE_TEMPLATE = Kind(
     "capi-provider.agent-install.openshift.io/v1beta1", "AgentMachineTemplate", "agentmachinetemplates"

@@ -22,11 +22,11 @@ class Cache:
     def __init__(self, client: Client, sources: Iterable[Source]) -> None:
         self._client = client
         self.stores = {source: Store(source) for source in sources}
-        self._by_kind: dict[Kind, list[Store]] = {}
+        self._by_resource: dict[str, list[Store]] = {}
         self._listeners: list[Callable[[Topic], None]] = []
         self._fetching: dict[tuple[Source, Key], anyio.Event] = {}
         for source, store in self.stores.items():
-            self._by_kind.setdefault(source.kind, []).append(store)
+            self._by_resource.setdefault(source.kind.resource, []).append(store)
             store.subscribe(partial(self._changed, store))
 
     def subscribe(self, listener: Callable[[Topic], None]) -> Callable[[], None]:
@@ -56,12 +56,14 @@ class Cache:
 
     async def refresh(self, source: Source, key: Key) -> None:
         """Bring one object up to date without waiting for its watch."""
-        if obj := await self._client.get(source.kind, *key):
+        if obj := await self._client.get(self.stores[source].kind, *key):
             self.stores[source].wrote(obj)
 
     async def ask(self, source: Source, key: Key) -> Obj | None:
         """The server's word on one object, which the store takes in too. It needs only the right to list."""
-        found = await self._client.list(source.kind, key.namespace, fields=f"metadata.name={key.name}")
+        found = await self._client.list(
+            self.stores[source].kind, key.namespace, fields=f"metadata.name={key.name}"
+        )
         for obj in found:
             self.stores[source].wrote(obj)
         return found[0] if found else None
@@ -80,14 +82,14 @@ class Cache:
                 self.stores[source].drop_body(key)
 
     def wrote(self, kind: Kind, obj: Obj) -> None:
-        for store in self._by_kind.get(kind, ()):
+        for store in self._by_resource.get(kind.resource, ()):
             if store.source.metadata_only:
                 store.keep_body(obj)
-            else:
+            elif store.kind == kind:
                 store.wrote(obj)
 
     def deleted(self, kind: Kind, key: Key, uid: str) -> None:
-        for store in self._by_kind.get(kind, ()):
+        for store in self._by_resource.get(kind.resource, ()):
             store.deleted(key, uid)
 
     def _changed(self, store: Store, old: Obj | None, new: Obj | None) -> None:

@@ -11,6 +11,7 @@ import anyio
 import structlog
 
 from hcp_controller.kube.client import Client
+from hcp_controller.kube.discovery import is_superseded, served_kind
 from hcp_controller.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
 from hcp_controller.kube.objects import Obj
 from hcp_controller.kube.store import Store
@@ -67,10 +68,11 @@ class Informer:
         """List once. Raises what the server answers, so that start-up can explain it."""
         source, waiters = self._source, list(self._catching_up)  # later ones need a later list
         objects: list[Obj] = []
+        kind = await served_kind(self._client, source)
         known = self._store.newest
         try:
             async for page in self._client.pages(
-                source.kind,
+                kind,
                 labels=source.labels,
                 fields=source.field_selector,
                 metadata_only=source.metadata_only,
@@ -83,7 +85,8 @@ class Informer:
             self._store.replace((), 0)
         else:
             went_back = int(version) < known
-            self._store.replace(objects, int(version), rewound=went_back or self.is_distrusted)
+            respelt, self._store.kind = kind != self._store.kind, kind  # then nothing held may stay either
+            self._store.replace(objects, int(version), rewound=went_back or respelt or self.is_distrusted)
             if went_back and not self.is_distrusted and self._on_rewind:
                 self._on_rewind()
             self._version = version
@@ -127,6 +130,10 @@ class Informer:
         timing, started, asked = self._timing, 0.0, 0.0
         longest = timing.longest_retry
         try:
+            if self._version is not None and await is_superseded(
+                self._client, self._source, self._store.kind
+            ):
+                self._version = None
             if self._version is not None and not self._unbroken:
                 await self._check_version()
             if self._version is None:
@@ -158,7 +165,9 @@ class Informer:
         source, known = self._source, self._store.newest
         fields = source.field_selector if source.name else ""  # RBAC may grant only that name
         try:
-            page = await anext(self._client.pages(source.kind, fields=fields, metadata_only=True, limit=1))
+            page = await anext(
+                self._client.pages(self._store.kind, fields=fields, metadata_only=True, limit=1)
+            )
         except Unreachable:
             self._version = None  # by the time it is back, a restored server may have passed our version
             raise
@@ -194,7 +203,7 @@ class Informer:
         resource, seconds = str(source), random.randint(seconds, 2 * seconds)
         due, self._unbroken = time.monotonic() + seconds, False
         events = self._client.watch(
-            source.kind,
+            self._store.kind,
             version,
             seconds=seconds,
             labels=source.labels,

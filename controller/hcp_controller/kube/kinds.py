@@ -21,6 +21,10 @@ class Kind:
         """The name that kubectl and RBAC errors use."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
+    def at(self, api_version: str) -> "Kind":
+        """The same kind in another version of its API."""
+        return Kind(api_version, self.name, self.plural)
+
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         path = f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
         if namespace:

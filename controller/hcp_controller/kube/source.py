@@ -26,6 +26,8 @@ class Source:
     preload: str = ""
     # A missing CRD means "no such objects" instead of stopping start-up.
     optional: bool = False
+    # An API version to use instead of the kind's own wherever it is served. `Store.kind` has the outcome.
+    preferred_version: str = ""
 
     @property
     def field_selector(self) -> str:

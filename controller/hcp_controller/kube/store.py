@@ -40,6 +40,7 @@ class _Tombstone(NamedTuple):
 class Store:
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.kind = source.kind  # in the API version of the objects held
         self._selector = Selector.parse(source.labels)
         self._objects: dict[Key, Obj] = {}
         self._indexes: dict[str, dict[str, set[Key]]] = {name: {} for name in source.indexes}

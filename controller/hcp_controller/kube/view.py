@@ -28,6 +28,10 @@ class View:
         self.follow((source, key))
         return self._cache.stores[source].get(key)
 
+    def api_version(self, source: Source) -> str:
+        """The version that the source is read in, and so the one to make its objects in."""
+        return self._cache.stores[source].kind.api_version
+
     def find(self, source: Source, index: str, value: str) -> list[Obj]:
         """The objects with this index value, in name order."""
         self.follow((source, index, value))

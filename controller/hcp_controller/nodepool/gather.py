@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from hcp_controller.api.base import explain
+from hcp_controller.api.capi.dialects import dialect_of
+from hcp_controller.api.capi.objects import HealthCheck, Machine, Workload
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import control_plane_namespace
 from hcp_controller.api.nodepool import NodePool
@@ -116,12 +118,13 @@ def _misplaced_keys(
         yield from ((key, f"on ConfigMap {config_map.name}") for key in config_map.our_keys)
 
 
-def workload_of(view: View, pool: Obj) -> Obj | None:
+def workload_of(view: View, pool: Obj) -> Workload | None:
     """Also of a pool that cannot be read."""
     namespace, name = key_of(pool)
     plane = control_plane_namespace(namespace, str(dig(pool, "spec", "clusterName", default="")))
     in_place = dig(pool, "spec", "management", "upgradeType") == "InPlace"
-    return view.get(sources.MACHINE_SETS if in_place else sources.MACHINE_DEPLOYMENTS, plane, name)
+    found = view.get(sources.MACHINE_SETS if in_place else sources.MACHINE_DEPLOYMENTS, plane, name)
+    return Workload(found) if found else None
 
 
 async def gather_owned(view: View, pool: NodePool) -> Owned:
@@ -132,22 +135,25 @@ async def gather_owned(view: View, pool: NodePool) -> Owned:
         view, CONFIG_MAPS, view.find(CONFIG_MAPS, "pool-label", f"{namespace}/{name}")
     )
     templates = sources.TEMPLATES.get(pool.spec.platform.type)
-    machines = tuple(view.find(sources.MACHINES, "pool", link))
+    machines = tuple(map(Machine, view.find(sources.MACHINES, "pool", link)))
     on_aws = machines if pool.spec.platform.type == "AWS" else ()
-    instances = (dig(machine, "spec", "infrastructureRef", "name", default="") for machine in on_aws)
+    instances = (ref.name for machine in on_aws if (ref := machine.spec.infrastructure))
+    workloads = sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS
+    workload = view.get(workloads, namespace, name)
+    health_check = view.get(sources.HEALTH_CHECKS, namespace, name)
     return Owned(
         secrets=secrets,
-        workload=view.get(
-            sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS, namespace, name
-        ),
-        machine_sets=tuple(view.find(sources.MACHINE_SETS, "pool", link)),
+        workload=Workload(workload) if workload else None,
+        machine_sets=tuple(map(Workload, view.find(sources.MACHINE_SETS, "pool", link))),
         machines=machines,
         aws_machines=tuple(
             filter(None, (view.get(sources.AWS_MACHINES, namespace, each) for each in instances))
         ),
         templates={name_of(obj): obj for obj in view.find(templates, "pool", link)} if templates else {},
-        health_check=view.get(sources.HEALTH_CHECKS, namespace, name),
+        health_check=HealthCheck(health_check) if health_check else None,
         config_maps=config_maps,
+        workload_dialect=dialect_of(view.api_version(workloads)),
+        health_check_dialect=dialect_of(view.api_version(sources.HEALTH_CHECKS)),
     )
 
 

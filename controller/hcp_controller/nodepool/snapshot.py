@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from hcp_controller.api.capi.dialects import V1BETA1, Dialect
+from hcp_controller.api.capi.objects import HealthCheck, Machine, Workload
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import MarkerPlace, Scope
@@ -48,13 +50,16 @@ class Owned:
     """The pool's objects in the control-plane namespace, as they are."""
 
     secrets: Mapping[str, Obj]
-    workload: Obj | None  # the MachineDeployment or, for an in-place pool, the MachineSet
-    machine_sets: tuple[Obj, ...]
-    machines: tuple[Obj, ...]
+    workload: Workload | None  # the MachineDeployment or, for an in-place pool, the MachineSet
+    machine_sets: tuple[Workload, ...]
+    machines: tuple[Machine, ...]
     aws_machines: tuple[Obj, ...]
     templates: Mapping[str, Obj]
-    health_check: Obj | None
+    health_check: HealthCheck | None
     config_maps: Mapping[str, Obj]  # those labelled with the pool's name, whoever made them
+    # What the API server is spoken to in, which matters while there is no such object yet.
+    workload_dialect: Dialect = V1BETA1
+    health_check_dialect: Dialect = V1BETA1
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,44 +1,58 @@
 """What the NodePool reconciler watches."""
 
+from functools import partial
+
 from hcp_controller.api import kinds
+from hcp_controller.api.capi.objects import Machine
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.kube.source import Source
 
+_CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
 
-def _machine_summary(machine: Obj) -> Obj:
-    conditions = dig(machine, "status", "conditions", default=[])
+
+def _without_conversion_data(obj: Obj) -> Obj:
+    (obj["metadata"].get("annotations") or {}).pop(_CONVERSION_DATA, None)
+    return obj
+
+
+def _machine_summary(raw: Obj) -> Obj:
+    machine = Machine(_without_conversion_data(raw))
     return {
-        "metadata": machine["metadata"],
+        "apiVersion": machine.dialect.api_version,
+        "metadata": raw["metadata"],
         "spec": {
-            "infrastructureRef": dig(machine, "spec", "infrastructureRef", default={}),
-            "bootstrap": {"dataSecretName": dig(machine, "spec", "bootstrap", "dataSecretName")},
+            "infrastructureRef": dig(raw, "spec", "infrastructureRef", default={}),
+            "bootstrap": {"dataSecretName": machine.spec.user_data},
         },
         "status": {
-            "conditions": [item for item in conditions if item.get("type") in ("Ready", "NodeHealthy")],
-            "nodeRef": {} if dig(machine, "status", "nodeRef") else None,
+            "conditions": list(filter(None, map(machine.condition, ("Ready", "NodeHealthy")))),
+            "nodeRef": {} if dig(raw, "status", "nodeRef") else None,
         },
     }
 
 
 def _tags_only(machine: Obj) -> Obj:
     return {
-        "metadata": machine["metadata"],
+        "metadata": _without_conversion_data(machine)["metadata"],
         "spec": {"additionalTags": dig(machine, "spec", "additionalTags")},
     }
 
 
+_cluster_api = partial(Source, trim=_without_conversion_data, preferred_version=kinds.CLUSTER_API_V1BETA2)
+_templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion_data, optional=True)
+
 NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
-MACHINE_DEPLOYMENTS = Source(kinds.MACHINE_DEPLOYMENT)
-MACHINE_SETS = Source(kinds.MACHINE_SET, indexes={"pool": by_pool})
-MACHINES = Source(kinds.MACHINE, indexes={"pool": by_pool}, trim=_machine_summary)
-HEALTH_CHECKS = Source(kinds.MACHINE_HEALTH_CHECK)
+MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT)
+MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool})
+MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=_machine_summary)
+HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.
 TEMPLATES = {
-    "Agent": Source(kinds.AGENT_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
-    "AWS": Source(kinds.AWS_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
-    "Azure": Source(kinds.AZURE_MACHINE_TEMPLATE, indexes={"pool": by_pool}, optional=True),
+    "Agent": _templates(kinds.AGENT_MACHINE_TEMPLATE),
+    "AWS": _templates(kinds.AWS_MACHINE_TEMPLATE),
+    "Azure": _templates(kinds.AZURE_MACHINE_TEMPLATE),
 }
 AWS_MACHINES = Source(kinds.AWS_MACHINE, trim=_tags_only, optional=True)
 

@@ -252,7 +252,7 @@ def _planned(found: Forecast) -> PlannedRollout:
         namespace=pool.metadata.namespace,
         name=pool.metadata.name,
         cluster=snapshot.cluster.metadata.name,
-        nodes=dig(snapshot.owned.workload, "spec", "replicas", default=pool.spec.replicas),
+        nodes=snapshot.owned.workload.wanted_replicas if snapshot.owned.workload else pool.spec.replicas,
         reasons=list(found.reasons),
         wave=snapshot.policy.wave if wait else None,
         waits_for=wait.message if wait and wait.reason != WAITING_FOR_WAVE else "",

@@ -11,7 +11,8 @@ from datetime import datetime
 
 from hcp_controller.api.names import HYPERSHIFT
 from hcp_controller.kube.objects import annotations_of, dig, parse_time, secret_text
-from hcp_controller.nodepool.capi.workload import running_hash, template_of
+from hcp_controller.nodepool.capi.templates import template_of
+from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.inputs.apiproxy import running_proxy
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.inputs.egress import node_proxy
@@ -35,7 +36,7 @@ def was_moved_by_another(snapshot: Snapshot, state: State) -> bool:
     running = running_hash(snapshot)
     previous = state.rollout and state.rollout.previous
     if running == state.target.hash:
-        in_use = template_of(snapshot.owned.workload)
+        in_use = template_of(snapshot)
         if in_use is None or in_use in (state.target.template, previous and previous.template):
             return False
         return _STOCKS_MARK in annotations_of(snapshot.owned.templates.get(in_use.name))
@@ -116,11 +117,11 @@ def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> 
     annotations = pool.metadata.annotations
     version = (
         secret_text(token, "release-version")
-        or dig(workload, "spec", "template", "spec", "version")
+        or (workload.machine_spec.version if workload else "")
         or pool.status.version
     )
     image, forward_proxy = running_proxy(token)
-    template = template_of(workload) or (inputs.template.ref if inputs.template else None)
+    template = template_of(snapshot) or (inputs.template.ref if inputs.template else None)
     same_secrets = annotations.get(names.CURRENT_HASH) == hash_
     finished = same_secrets and (template is None or annotations.get(names.CURRENT_TEMPLATE) == template.name)
     # A release that differs from the token's is no doubt but a request, and it is carried out.

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from hcp_controller.kube.objects import annotations_of
-from hcp_controller.nodepool.capi.workload import running_hash
+from hcp_controller.nodepool.capi.workload import running_hash, sent_to
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.manage.adoption import adopt, can_be_believed, doubts, take_over
 from hcp_controller.nodepool.manage.machines import is_rolled_out, points_at
@@ -178,8 +177,8 @@ def _previous_if_undone(snapshot: Snapshot, state: State, target: Revision) -> R
     if (previous.inputs, previous.proxy_image) != (target.inputs, target.proxy_image):
         return target
     # The in-place upgrader takes a return for "done", so it must never have been sent elsewhere.
-    sent_to = annotations_of(snapshot.owned.workload).get(names.TARGET_HASH)
-    return target if snapshot.pool.in_place and sent_to != previous.hash else previous
+    was_sent_on = snapshot.pool.in_place and sent_to(snapshot.owned.workload) != previous.hash
+    return target if was_sent_on else previous
 
 
 def _own_edits(inputs: Inputs, state: State, changed: set[str], *, canonical: bool) -> set[str]:

@@ -11,7 +11,7 @@ from datetime import datetime
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, merge_conditions
-from hcp_controller.kube.objects import Obj, dig, key_of
+from hcp_controller.kube.objects import Obj, key_of
 from hcp_controller.nodepool.inputs.bundles import next_warning
 from hcp_controller.nodepool.manage.advance import advance
 from hcp_controller.nodepool.manage.handover import finalizers_for
@@ -40,13 +40,13 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     paused = pool.spec.is_paused(now)
     if snapshot.release is None or snapshot.proxy_release is None:
         # Rolling for one change now could mean rolling again for the release in a moment.
-        steps = pause_step(pool, snapshot.owned.workload) if paused else workload_steps(snapshot, None)
+        steps = pause_step(snapshot.owned.workload) if paused else workload_steps(snapshot, None)
         return Decision(None, tuple(steps))
     progress = advance(snapshot, inputs, now)
     conditions = tuple(pool_conditions(snapshot, inputs, progress, now))
     metadata = _metadata_step(snapshot, progress.state)
     work = (
-        (metadata, *pause_step(pool, snapshot.owned.workload))
+        (metadata, *pause_step(snapshot.owned.workload))
         if paused
         else _work(snapshot, inputs, progress, metadata, now)
     )
@@ -76,7 +76,7 @@ def _work(
     if relies_on_secrets:
         yield metadata
     ready = can_boot(snapshot, state.target, progress.payload)
-    yield from workload_steps(snapshot, state.target if ready else None)
+    yield from workload_steps(snapshot, state if ready else None)
     if ready:
         yield from retirement_steps(snapshot, state, now)
 
@@ -117,7 +117,8 @@ def _annotations(snapshot: Snapshot, state: State) -> Iterator[tuple[str, str]]:
 def _status_fields(snapshot: Snapshot, state: State | None) -> Obj:
     fields: Obj = {}
     if snapshot.pool.has_machines:
-        fields["replicas"] = dig(snapshot.owned.workload, "status", "availableReplicas", default=0)
+        workload = snapshot.owned.workload
+        fields["replicas"] = workload.available_replicas if workload else 0
     if state and state.rollout is None and state.target.release_version:
         fields["version"] = state.target.release_version
     return fields

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
+from hcp_controller.api.capi.dialects import Repair
 from hcp_controller.api.kinds import MACHINE_HEALTH_CHECK
 from hcp_controller.api.names import HYPERSHIFT, POOL
 from hcp_controller.kube.apply import Ensure, Remove, Step
-from hcp_controller.kube.conditions import AS_EXPECTED, Condition, find_condition, is_true
-from hcp_controller.kube.duration import format_duration, parse_duration
-from hcp_controller.kube.objects import Obj, annotations_of, dig, name_of, secret_text
+from hcp_controller.kube.conditions import AS_EXPECTED, Condition, is_true
+from hcp_controller.kube.duration import parse_duration
+from hcp_controller.kube.objects import Obj, annotations_of, dig, secret_text
 from hcp_controller.nodepool.manage.machines import selector_label
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -40,23 +41,28 @@ def _repairs(snapshot: Snapshot, progress: Progress) -> bool:
 def health_check_steps(snapshot: Snapshot, progress: Progress) -> Iterator[Step]:
     pool, current = snapshot.pool, snapshot.owned.health_check
     if not _repairs(snapshot, progress):
-        yield from [Remove(MACHINE_HEALTH_CHECK, current)] if current else []
+        yield from [Remove(current.kind, current.raw)] if current else []
         return
     # Bare metal takes its time to reboot.
     timeout = _duration(snapshot, "timeout", minutes=16 if pool.spec.platform.type == "Agent" else 8)
     limit = next(filter(_AMOUNT.fullmatch, _overrides(snapshot, "max-unhealthy")), "2")
+    repair = Repair(
+        startup_timeout=_duration(snapshot, "node-startup-timeout", minutes=20),
+        not_ready_timeout=timeout,
+        most_unhealthy=limit if limit.endswith("%") else int(limit),
+    )
+    dialect = snapshot.owned.health_check_dialect
     spec = {
         "clusterName": snapshot.cluster.spec.infra_id,
         "selector": {"matchLabels": selector_label(snapshot)},
-        "maxUnhealthy": limit if limit.endswith("%") else int(limit),
-        "nodeStartupTimeout": _duration(snapshot, "node-startup-timeout", minutes=20),
-        "unhealthyConditions": [
-            {"type": "Ready", "status": status, "timeout": timeout} for status in ("False", "Unknown")
-        ],
+        **dialect.repair(repair),
     }
-    metadata = {"annotations": {POOL: str(pool.metadata.key)}}
-    wanted = MACHINE_HEALTH_CHECK.new(pool.control_plane_namespace, pool.metadata.name, metadata, spec=spec)
-    yield Ensure(MACHINE_HEALTH_CHECK, wanted, current)
+    kind, metadata = (
+        MACHINE_HEALTH_CHECK.at(dialect.api_version),
+        {"annotations": {POOL: str(pool.metadata.key)}},
+    )
+    wanted = kind.new(pool.control_plane_namespace, pool.metadata.name, metadata, spec=spec)
+    yield Ensure(kind, wanted, current.raw if current else None)
 
 
 def _overrides(snapshot: Snapshot, setting: str) -> list[str]:
@@ -66,11 +72,11 @@ def _overrides(snapshot: Snapshot, setting: str) -> list[str]:
     return [value for value in found if value is not None]
 
 
-def _duration(snapshot: Snapshot, setting: str, *, minutes: int) -> str:
+def _duration(snapshot: Snapshot, setting: str, *, minutes: int) -> timedelta:
     for text in _overrides(snapshot, setting):
         with suppress(ValueError):
-            return format_duration(parse_duration(text))
-    return format_duration(timedelta(minutes=minutes))
+            return parse_duration(text)
+    return timedelta(minutes=minutes)
 
 
 def _unreadable_overrides(snapshot: Snapshot) -> Iterator[str]:
@@ -115,9 +121,9 @@ def _summary(snapshot: Snapshot, type_: str, of: str) -> Condition:
         wanted = spec.replicas > 0 or spec.auto_scaling is not None
         return Condition(type_, False, "NotFound" if wanted else AS_EXPECTED, "there are no Machines")
     reasons = {
-        name_of(machine): dig(find_condition(machine, of), "reason") or "Unknown"
+        machine.name: dig(machine.condition(of), "reason") or "Unknown"
         for machine in machines
-        if not is_true(machine, of)
+        if not machine.is_true(of)
     }
     if not reasons:
         return Condition(type_, True)
@@ -127,9 +133,10 @@ def _summary(snapshot: Snapshot, type_: str, of: str) -> Condition:
 
 
 def _ready(snapshot: Snapshot) -> Condition:
-    source = find_condition(snapshot.owned.health_check, "RemediationAllowed")
+    check, workload = snapshot.owned.health_check, snapshot.owned.workload
+    source = check.condition("RemediationAllowed") if check else None
     if dig(source, "status") != "False":
-        source = find_condition(snapshot.owned.workload, "Ready")
+        source = workload.readiness if workload else None
     if source is None:
         return Condition("Ready", False, "WaitingForMachines", "Cluster API has not reported yet")
     status = {"True": True, "False": False}.get(source.get("status", ""))

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hcp_controller.api.nodepool import NodePool
+from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.nodepool.manage.labels import label_problem
 from hcp_controller.nodepool.stored.names import NAMED_TEMPLATE
 
 Fields = dict[str, Any]  # a field maps to the fields within it, or to None for all of them
@@ -21,7 +23,10 @@ _EVERY_POOL = _all_of("arch clusterName config osImageStream pausedUntil replica
     "release": _all_of("image"),
     "management": _all_of("upgradeType replace inPlace"),
 }
-_WITH_MACHINES = _all_of("nodeDrainTimeout nodeLabels nodeVolumeDetachTimeout taints") | {
+_TIMEOUTS = _all_of("nodeDrainTimeout nodeVolumeDetachTimeout")
+_WITH_MACHINES = {
+    **_TIMEOUTS,
+    **_all_of("nodeLabels taints"),
     "autoScaling": _all_of("min max"),
     "management": _all_of("upgradeType replace inPlace autoRepair"),
 }
@@ -42,12 +47,25 @@ _PLATFORMS: dict[str, Fields] = {
 def ignored_fields(raw: Obj, pool: NodePool) -> list[str]:
     built = {} if NAMED_TEMPLATE in pool.metadata.annotations else _PLATFORMS.get(pool.spec.platform.type, {})
     known = _EVERY_POOL | (_WITH_MACHINES if pool.has_machines else {}) | {"platform": {"type": None} | built}
-    found = list(_outside(raw["spec"], known, "spec"))
+    spec = {field: value for field, value in raw["spec"].items() if not _is_no_timeout(field, value)}
+    found = list(_outside(spec, known, "spec"))
+    if pool.has_machines:
+        for key, value in pool.spec.node_labels.items():
+            if problem := label_problem(key, value):
+                found.append(f"spec.nodeLabels[{key}] ({problem})")
     if pool.has_machines and pool.spec.auto_scaling and pool.spec.auto_scaling.min == 0:
         found.append("spec.autoScaling.min (0 counts as 1)")
     if dig(raw, "spec", "platform", "aws", "imageType") == "Windows" and built:
         found.append("spec.platform.aws.imageType")
     return sorted(found)
+
+
+def _is_no_timeout(field: str, value: object) -> bool:
+    """Zero asks for nothing. HyperShift's CLI writes it into every pool."""
+    try:
+        return field in _TIMEOUTS and not parse_duration(str(value))
+    except ValueError:
+        return False
 
 
 def _outside(value: Obj, known: Fields, path: str) -> Iterator[str]:

@@ -1,26 +1,28 @@
 """A pool's workload in Cluster API: a MachineDeployment or, for in-place upgrades, a MachineSet."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from hcp_controller.api.kinds import MACHINE, MACHINE_DEPLOYMENT, MACHINE_SET
+from hcp_controller.api.capi.objects import Workload
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET
 from hcp_controller.api.names import HYPERSHIFT, POOL, shorten
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure, Step
-from hcp_controller.kube.duration import format_duration, parse_duration
+from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.kinds import Kind
-from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of, labels_of
-from hcp_controller.nodepool.capi.workload import is_at_rest, template_of
+from hcp_controller.kube.objects import Obj, is_deleting, key_of, labels_of
+from hcp_controller.nodepool.capi.workload import is_at_rest, sent_to, upgraded_to
+from hcp_controller.nodepool.manage.fence import new_fence
+from hcp_controller.nodepool.manage.labels import node_labels
 from hcp_controller.nodepool.manage.prerequisites import management_problem
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
-from hcp_controller.nodepool.stored.state import Revision
+from hcp_controller.nodepool.stored.state import Revision, State
 
 _CLUSTER_API = "cluster.x-k8s.io/"
 _CLUSTER_NAME = _CLUSTER_API + "cluster-name"
 _PAUSED = _CLUSTER_API + "paused"
 _AUTOSCALER = _CLUSTER_API + "cluster-api-autoscaler-node-group-"
-_NODE_LABEL = "managed.hypershift.openshift.io."
 _GLOBAL_PULL_SECRET = HYPERSHIFT + "nodepool-globalps-enabled"
 TAINTS = HYPERSHIFT + "nodePoolTaints"
 
@@ -36,12 +38,6 @@ def selector_label(snapshot: Snapshot) -> dict[str, str]:
     return {label: label}
 
 
-def node_labels(wanted: dict[str, str], present: Mapping[str, str]) -> Obj:
-    """Labels for a Machine to pass on to its Node; those that the pool no longer lists are removed."""
-    gone = dict.fromkeys(key for key in present if key.startswith(_NODE_LABEL))
-    return gone | {_NODE_LABEL + key: value for key, value in wanted.items()}
-
-
 def taints(pool: NodePool) -> str:
     """`null` for none: without the annotation, no label reaches the Node either."""
     listed = [taint.model_dump(exclude_defaults=True) for taint in pool.spec.taints]
@@ -55,24 +51,24 @@ def machine_steps(snapshot: Snapshot) -> Iterator[Step]:
         {_GLOBAL_PULL_SECRET: "true"} if pool.spec.platform.type in ("AWS", "Azure") else {}
     )
     for machine in () if pool.in_place else snapshot.owned.machines:
-        if not is_deleting(machine):
+        if not is_deleting(machine.raw):
             metadata = {
-                "labels": node_labels(wanted, labels_of(machine)),
+                "labels": node_labels(wanted, labels_of(machine.raw)),
                 "annotations": {TAINTS: taints(pool)},
             }
-            yield Ensure(MACHINE, MACHINE.new(*key_of(machine), metadata), machine)
+            yield Ensure(machine.kind, machine.kind.new(*key_of(machine.raw), metadata), machine.raw)
 
 
-def pause_step(pool: NodePool, workload: Obj | None, *, paused: bool = True) -> Iterator[Step]:
+def pause_step(workload: Workload | None, *, paused: bool = True) -> Iterator[Step]:
     if workload:
-        kind, annotations = workload_kind(pool), {_PAUSED: "true" if paused else None}
-        yield Ensure(kind, kind.new(*key_of(workload), {"annotations": annotations}), workload)
+        kind, annotations = workload.kind, {_PAUSED: "true" if paused else None}
+        yield Ensure(kind, kind.new(*key_of(workload.raw), {"annotations": annotations}), workload.raw)
 
 
-def workload_steps(snapshot: Snapshot, target: Revision | None) -> Iterator[Step]:
-    """With no `target` the workload stays on the revision it has, and only scales."""
+def workload_steps(snapshot: Snapshot, state: State | None) -> Iterator[Step]:
+    """With no `state` the workload stays on the revision it has, and only scales."""
     pool, current = snapshot.pool, snapshot.owned.workload
-    if not pool.has_machines or (current is None and (target is None or management_problem(pool))):
+    if not pool.has_machines or (current is None and (state is None or management_problem(pool))):
         return
     low, high = _bounds(pool)
     annotations: Obj = {
@@ -82,21 +78,22 @@ def workload_steps(snapshot: Snapshot, target: Revision | None) -> Iterator[Step
         f"{_AUTOSCALER}max-size": str(high),
     }
     # Under autoscaling the count is the autoscaler's, and we only keep it within bounds.
-    replicas = (
-        min(max(dig(current, "spec", "replicas", default=0), low), high) if high else pool.spec.replicas
-    )
+    count = current.wanted_replicas if current else 0
+    replicas = min(max(count, low), high) if high else pool.spec.replicas
     spec: Obj = {"replicas": replicas, "template": {"metadata": {}, "spec": {}}}
     metadata: Obj = {"annotations": annotations}
     if current is None:
         _add_identity(snapshot, metadata, spec)
     if not management_problem(pool):
         _add_management(snapshot, annotations, spec)
-    if target is not None:
-        _add_revision(snapshot, target, annotations, spec["template"])
-    kind = workload_kind(pool)
-    yield Ensure(
-        kind, kind.new(pool.control_plane_namespace, pool.metadata.name, metadata, spec=spec), current
-    )
+    moves = state is not None and not points_at(snapshot, state.target)
+    if state and moves:
+        _add_revision(snapshot, state.target, annotations, spec["template"])
+    if fence := state and new_fence(snapshot, state):
+        annotations[names.FENCE] = fence
+    kind = workload_kind(pool).at(snapshot.owned.workload_dialect.api_version)
+    wanted = kind.new(pool.control_plane_namespace, pool.metadata.name, metadata, spec=spec)
+    yield Ensure(kind, wanted, current.raw if current else None, locked=moves or bool(fence))
 
 
 def _bounds(pool: NodePool) -> tuple[int, int]:
@@ -117,34 +114,36 @@ def _add_identity(snapshot: Snapshot, metadata: Obj, spec: Obj) -> None:
 def _add_management(snapshot: Snapshot, annotations: Obj, spec: Obj) -> None:
     """What Cluster API applies to running Machines without replacing them."""
     pool, template = snapshot.pool, spec["template"]
-    present = dig(snapshot.owned.workload, "spec", "template", default={})
-    timeouts = {
+    current, dialect = snapshot.owned.workload, snapshot.owned.workload_dialect
+    texts = {
         "nodeDrainTimeout": pool.spec.node_drain_timeout,
         "nodeVolumeDetachTimeout": pool.spec.node_volume_detach_timeout,
     }
-    template["spec"] |= {
-        field: format_duration(parse_duration(text)) if text else None for field, text in timeouts.items()
-    }
+    timeouts = {field: parse_duration(text) if text else None for field, text in texts.items()}
+    template["spec"] |= dialect.timeouts(timeouts, current.machine_spec.raw if current else {})
     if pool.in_place:
         amount = pool.spec.management.in_place.max_unavailable
         count = amount if isinstance(amount, int) else int(amount[:-1]) * pool.spec.replicas // 100
         annotations[HYPERSHIFT + "nodePoolMaxUnavailable"] = str(max(count, 1))
-        labels = node_labels(pool.spec.node_labels, dig(present, "metadata", "labels", default={}))
+        labels = node_labels(pool.spec.node_labels, current.machine_labels if current else {})
         template["metadata"].setdefault("labels", {}).update(labels)
         template["metadata"].setdefault("annotations", {})[TAINTS] = taints(pool)
     else:
         replace = pool.spec.management.replace
-        rolling = replace.rolling_update if replace.strategy == "RollingUpdate" else None
-        limits = rolling.model_dump(by_alias=True, exclude_none=True) if rolling else None
-        spec["strategy"] = {"type": replace.strategy, "rollingUpdate": limits}
+        strategy: Obj = {"type": replace.strategy}
+        if replace.strategy != "RollingUpdate" or replace.rolling_update is None:
+            strategy["rollingUpdate"] = None
+        elif limits := replace.rolling_update.model_dump(by_alias=True, exclude_none=True):
+            strategy["rollingUpdate"] = limits
+        spec.update(dialect.strategy(strategy))
 
 
 def _add_revision(snapshot: Snapshot, target: Revision, annotations: Obj, template: Obj) -> None:
     """The fields whose change starts a rollout."""
-    pool, current = snapshot.pool, snapshot.owned.workload
-    if points_at(snapshot, target) or target.template is None:
+    pool, ref, dialect = snapshot.pool, target.template, snapshot.owned.workload_dialect
+    if ref is None:
         return
-    reference = json.loads(target.template.dump()) | {"namespace": pool.control_plane_namespace}
+    reference = dialect.reference(ref.api_version, ref.kind, pool.control_plane_namespace, ref.name)
     template["spec"] |= {
         "bootstrap": {"dataSecretName": names.user_data_name(pool.metadata.name, target.hash)},
         "version": target.release_version,
@@ -156,7 +155,7 @@ def _add_revision(snapshot: Snapshot, target: Revision, annotations: Obj, templa
         )
         return
     annotations[names.TARGET_HASH] = target.hash
-    if names.CURRENT_HASH not in annotations_of(current):
+    if upgraded_to(snapshot.owned.workload) is None:
         annotations[names.CURRENT_HASH] = target.hash
 
 
@@ -164,12 +163,14 @@ def points_at(snapshot: Snapshot, target: Revision) -> bool:
     pool, workload = snapshot.pool, snapshot.owned.workload
     if not pool.has_machines:
         return True
-    spec, template = dig(workload, "spec", "template", "spec"), template_of(workload)
+    if workload is None:
+        return False
+    spec, template = workload.machine_spec, workload.machine_spec.infrastructure
     return (
-        dig(spec, "bootstrap", "dataSecretName") == names.user_data_name(pool.metadata.name, target.hash)
-        and dig(spec, "version") == target.release_version
+        spec.user_data == names.user_data_name(pool.metadata.name, target.hash)
+        and spec.version == target.release_version
         and (template and template.name) == (target.template and target.template.name)
-        and (not pool.in_place or annotations_of(workload).get(names.TARGET_HASH) == target.hash)
+        and (not pool.in_place or sent_to(workload) == target.hash)
     )
 
 

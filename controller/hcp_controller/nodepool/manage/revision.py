@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from hcp_controller.kube.objects import annotations_of, secret_text
-from hcp_controller.nodepool.capi.workload import template_of
+from hcp_controller.kube.objects import secret_text
+from hcp_controller.nodepool.capi.templates import template_of
+from hcp_controller.nodepool.capi.workload import upgraded_to
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, render_api_proxy
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, pack, unpack
@@ -11,7 +12,6 @@ from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
 from hcp_controller.nodepool.rollout.progress import Payload
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.fingerprint import Input, Unusable, fingerprint
-from hcp_controller.nodepool.stored.names import CURRENT_HASH
 from hcp_controller.nodepool.stored.state import Revision, TemplateRef
 from hcp_controller.nodepool.wanted import Inputs
 
@@ -36,11 +36,9 @@ def next_revision(
         if key not in (Input.VERSION, Input.MACHINE_TEMPLATE)
     }
     # The in-place upgrader takes a return to this hash for "done", whatever some nodes have got since.
-    upgraded_to = (
-        annotations_of(snapshot.owned.workload).get(CURRENT_HASH) if snapshot.pool.in_place else None
-    )
+    done = upgraded_to(snapshot.owned.workload) if snapshot.pool.in_place else None
     config_hash = _hash([config, image], unlike=(last and last.config_hash,))
-    hash_ = _hash([config, image, fingerprints.get(Input.VERSION)], unlike=(last and last.hash, upgraded_to))
+    hash_ = _hash([config, image, fingerprints.get(Input.VERSION)], unlike=(last and last.hash, done))
     if last and image == last.proxy_image and set(changed) <= {Input.VERSION, Input.MACHINE_TEMPLATE}:
         config_hash = last.config_hash
         hash_ = hash_ if Input.VERSION in changed else last.hash
@@ -69,7 +67,7 @@ def _template(
     if last and last.template and (inputs.template is None or Input.MACHINE_TEMPLATE not in changed):
         return last.template
     if inputs.template and in_use_means_the_same(snapshot, inputs.template):
-        return template_of(snapshot.owned.workload)
+        return template_of(snapshot)
     return inputs.template.ref if inputs.template else None
 
 

@@ -13,6 +13,7 @@ from hcp_controller.api.names import HYPERSHIFT, OWNED, POOL
 from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, annotations_of, format_time, parse_time, secret_data, secret_text
+from hcp_controller.nodepool.capi.workload import boot_hash
 from hcp_controller.nodepool.inputs import copies
 from hcp_controller.nodepool.inputs.egress import node_proxy
 from hcp_controller.nodepool.manage.handover import secret_label
@@ -136,12 +137,14 @@ def _user_data(snapshot: Snapshot, hash_: str, token: str) -> str:
 def retirement_steps(snapshot: Snapshot, state: State, now: datetime) -> Iterator[Step]:
     """To follow the step that points the workload at the target."""
     name = snapshot.pool.metadata.name
+    # A Machine may have yet to boot, and a KubeVirt VM mounts its user data whenever it starts.
+    named = {boot_hash(name, machine.spec) for machine in snapshot.owned.machines}
     for hash_ in _older_hashes(snapshot, state):
         token, user_data = snapshot.token(hash_), snapshot.user_data(hash_)
         expiry = _expiry(token)
         expired = token is None or (expiry is not None and expiry <= now)
         # Cluster API's AWS provider reads the user data again to delete a machine.
-        if user_data and (expired or snapshot.pool.spec.platform.type != "AWS"):
+        if user_data and hash_ not in named and (expired or snapshot.pool.spec.platform.type != "AWS"):
             yield Remove(SECRET, user_data)
         if token and expired:
             yield Remove(SECRET, token)

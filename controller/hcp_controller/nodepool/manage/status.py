@@ -5,7 +5,7 @@ from datetime import datetime
 
 from hcp_controller.api.names import HYPERSHIFT
 from hcp_controller.kube.conditions import AS_EXPECTED, Condition, is_true
-from hcp_controller.kube.objects import annotations_of, secret_text
+from hcp_controller.kube.objects import secret_text
 from hcp_controller.nodepool.inputs.bundles import summarise
 from hcp_controller.nodepool.inputs.versions import skew_problem
 from hcp_controller.nodepool.manage.health import health_conditions
@@ -178,7 +178,8 @@ def _updating(snapshot: Snapshot, progress: Progress) -> Iterator[Condition]:
     )
     rollout = state and state.rollout
     why = f"rolling for a change of {rollout.summary}" if rollout and rollout.summary else "bringing up nodes"
-    failure = annotations_of(snapshot.owned.workload).get(_IN_PLACE_FAILURE) if pool.in_place else None
+    workload = snapshot.owned.workload
+    failure = workload.annotations.get(_IN_PLACE_FAILURE) if workload and pool.in_place else None
     to_version = f"{why}, to version {state.target.release_version}" if state else ""
     for type_, updating, message in (
         ("UpdatingConfig", config, why),

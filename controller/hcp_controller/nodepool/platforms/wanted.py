@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hcp_controller.api.names import POOL
 from hcp_controller.kube.apply import Ensure, Remove, Step
 from hcp_controller.kube.objects import Obj, dig
-from hcp_controller.nodepool.capi.workload import template_of
+from hcp_controller.nodepool.capi.templates import USUAL_KINDS, is_same_template, template_of
 from hcp_controller.nodepool.platforms import agent, aws, azure
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import TEMPLATES
@@ -43,15 +43,6 @@ _BUILDERS = {
     ),
     "Azure": _Builder(azure.build, azure.meaning, ("identity", "userAssignedIdentities")),
 }
-_INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io/"
-_USUAL_KINDS = {
-    platform: (source.kind.api_version, source.kind.name) for platform, source in TEMPLATES.items()
-} | {
-    "KubeVirt": (_INFRASTRUCTURE + "v1alpha1", "KubevirtMachineTemplate"),
-    "OpenStack": (_INFRASTRUCTURE + "v1beta1", "OpenStackMachineTemplate"),
-    "PowerVS": (_INFRASTRUCTURE + "v1beta2", "IBMPowerVSMachineTemplate"),
-    "GCP": (_INFRASTRUCTURE + "v1beta1", "GCPMachineTemplate"),
-}
 _REFERENCE = re.compile(r"(?:(?:([a-z0-9.-]+/v[a-z0-9]+)/)?([A-Z][A-Za-z0-9]*)/)?([a-z0-9][a-z0-9.-]{0,252})")
 
 
@@ -76,7 +67,7 @@ def wanted_template(snapshot: Snapshot, release: Release | None) -> Template | U
     spec = builder.build(snapshot, release)
     if isinstance(spec, Unusable):
         return spec
-    digest, (api_version, kind) = fingerprint(builder.meaning(spec)), _USUAL_KINDS[platform]
+    digest, (api_version, kind) = fingerprint(builder.meaning(spec)), USUAL_KINDS[platform]
     in_use = _spec_in_use(snapshot) or {}
     inherited = {field: in_use[field] for field in builder.inherited if field in in_use}
     ref = TemplateRef(api_version=api_version, kind=kind, name=f"{pool.metadata.name}-{digest[:8]}")
@@ -84,13 +75,13 @@ def wanted_template(snapshot: Snapshot, release: Release | None) -> Template | U
 
 
 def _provided(snapshot: Snapshot) -> TemplateRef | Unusable:
-    platform, in_use = snapshot.pool.spec.platform.type, template_of(snapshot.owned.workload)
+    platform, in_use = snapshot.pool.spec.platform.type, template_of(snapshot)
     named = snapshot.pool.metadata.annotations.get(NAMED_TEMPLATE)
     if named is None:
         return in_use or Unusable(
             f"no template is built for platform {platform}; name one in {NAMED_TEMPLATE}"
         )
-    usual = (in_use.api_version, in_use.kind) if in_use else _USUAL_KINDS.get(platform, ("", ""))
+    usual = (in_use.api_version, in_use.kind) if in_use else USUAL_KINDS.get(platform, ("", ""))
     if match := _REFERENCE.fullmatch(named.strip()):
         api_version, kind = match[1] or usual[0], match[2] or usual[1]
         if api_version and kind:
@@ -99,7 +90,7 @@ def _provided(snapshot: Snapshot) -> TemplateRef | Unusable:
 
 
 def _spec_in_use(snapshot: Snapshot) -> Obj | None:
-    ref = template_of(snapshot.owned.workload)
+    ref = template_of(snapshot)
     spec: Obj | None = (
         dig(snapshot.owned.templates.get(ref.name), "spec", "template", "spec") if ref else None
     )
@@ -109,7 +100,7 @@ def _spec_in_use(snapshot: Snapshot) -> Obj | None:
 def in_use_means_the_same(snapshot: Snapshot, wanted: Template) -> bool:
     """Whether the template that the workload names would make the same machines as `wanted`."""
     if wanted.spec is None:
-        return template_of(snapshot.owned.workload) == wanted.ref
+        return is_same_template(template_of(snapshot), wanted.ref)
     current, meaning = _spec_in_use(snapshot), _BUILDERS[snapshot.pool.spec.platform.type].meaning
     return current is not None and meaning(current) == meaning(wanted.spec)
 
@@ -129,7 +120,8 @@ def template_steps(snapshot: Snapshot, wanted: Template | None, target: Revision
 def template_chores(snapshot: Snapshot, target: Revision) -> Iterator[Step]:
     """Remove the templates that nothing names any more, and keep AWS's tags current."""
     owned, platform = snapshot.owned, snapshot.pool.spec.platform.type
-    refs = (target.template, *map(template_of, (owned.workload, *owned.machine_sets)))
+    workloads = filter(None, (owned.workload, *owned.machine_sets))
+    refs = (target.template, *(each.machine_spec.infrastructure for each in workloads))
     used = {ref.name for ref in refs if ref}
     for name, template in owned.templates.items():
         if name not in used:

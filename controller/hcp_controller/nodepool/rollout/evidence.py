@@ -341,7 +341,7 @@ def _retiring(snapshot: Snapshot, evidence: Evidence, known: Evidence, running: 
     replaced = bool(running) and is_at_rest(workload)
     staying = {running}
     if snapshot.pool.in_place:
-        upgraded_to = annotations_of(workload).get(names.CURRENT_HASH, "")
+        upgraded_to = workload.annotations.get(names.CURRENT_HASH, "") if workload else ""
         replaced = replaced and (
             upgraded_to != known.upgraded_to or not nodes_of(snapshot, evidence.deliveries)
         )

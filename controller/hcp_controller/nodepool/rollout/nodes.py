@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from hcp_controller.api.capi.objects import Machine
 from hcp_controller.api.names import fnv
-from hcp_controller.kube.conditions import find_condition
-from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
+from hcp_controller.kube.objects import Obj, parse_time
 from hcp_controller.nodepool.capi.workload import boot_hash, has_nodes, is_at_rest
 from hcp_controller.nodepool.inputs.written import Written
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -53,20 +53,20 @@ def nodes_of(snapshot: Snapshot, deliveries: Iterable[Delivery]) -> list[Node]:
         return []
     # An in-place upgrade leaves no trace on a Machine, so any node may run any token still in use.
     in_use = [each.hash for each in deliveries if not each.retired]
-    seen_up = _version(workload) if is_at_rest(workload) else None
+    seen_up = _version(workload.raw) if is_at_rest(workload) else None
     cohorts = [Node(_ALL, hash_, seen_up=seen_up) for hash_ in in_use]
     return cohorts + [machine for machine in machines if machine.hash in in_use]
 
 
-def _machine(snapshot: Snapshot, machine: Obj, *, complete: bool) -> Node:
-    ready = find_condition(machine, "Ready") or {}
+def _machine(snapshot: Snapshot, machine: Machine, *, complete: bool) -> Node:
+    ready = machine.condition("Ready") or {}
     is_ready = ready.get("status") == "True"
-    booted = complete or is_ready or dig(machine, "status", "nodeRef") is not None
+    booted = complete or is_ready or machine.has_node
     return Node(
-        id=fnv(name_of(machine)),
-        hash=boot_hash(snapshot.pool.metadata.name, machine.get("spec")),
-        created=parse_time(machine["metadata"].get("creationTimestamp")) or _LONG_AGO,
-        seen_up=_version(machine) if booted else None,
+        id=fnv(machine.name),
+        hash=boot_hash(snapshot.pool.metadata.name, machine.spec),
+        created=parse_time(machine.raw["metadata"].get("creationTimestamp")) or _LONG_AGO,
+        seen_up=_version(machine.raw) if booted else None,
         ready_since=parse_time(ready.get("lastTransitionTime")) if is_ready else None,
     )
 

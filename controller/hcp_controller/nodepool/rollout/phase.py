@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
+from hcp_controller.api.capi.objects import Workload
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.capi.workload import has_nodes, is_replacing, workload_hash
@@ -249,7 +250,7 @@ def entry_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Entry:
     )
 
 
-def stored_entry(raw: Obj, policy: Policy, workload: Obj | None = None) -> Entry:
+def stored_entry(raw: Obj, policy: Policy, workload: Workload | None = None) -> Entry:
     """Without a pass. It errs towards holding a slot, until a pass knows better."""
     state = read_state(raw)
     if not isinstance(state, State):

@@ -26,6 +26,9 @@ TOKEN_GENERATED = HYPERSHIFT + "last-token-generation-time"
 MINTED = OURS + "minted"  # made by us, not adopted
 RECEIPT = OURS + "receipt"
 
+# On a workload that `manage` has rolled.
+FENCE = OURS + "fence"
+
 # On a MachineSet, for the in-place upgrader. It reports back in CURRENT_HASH.
 TARGET_HASH = HYPERSHIFT + "nodePoolTargetConfigVersion"
 

@@ -1,0 +1,158 @@
+"""Typed views of Cluster API's objects. Each wraps what a store holds, and copies nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hcp_controller.api import kinds
+from hcp_controller.api.capi.dialects import Dialect, dialect_of
+from hcp_controller.kube.kinds import Kind
+from hcp_controller.kube.objects import Obj, annotations_of, dig, name_of
+
+
+class Reference(NamedTuple):
+    group: str
+    kind: str
+    name: str
+    api_version: str  # empty in v1beta2, which names only the group
+
+
+@dataclass(frozen=True, slots=True)
+class MachineSpec:
+    """Of a Machine, or of the template in a workload."""
+
+    raw: Obj
+
+    @property
+    def user_data(self) -> str:
+        """The name of the Secret that it boots from."""
+        return str(dig(self.raw, "bootstrap", "dataSecretName", default=""))
+
+    @property
+    def version(self) -> str:
+        return str(dig(self.raw, "version", default=""))
+
+    @property
+    def infrastructure(self) -> Reference | None:
+        ref = dig(self.raw, "infrastructureRef", default={})
+        if not ref.get("name"):
+            return None
+        api_version = ref.get("apiVersion", "")
+        group = ref.get("apiGroup") or api_version.rpartition("/")[0]
+        return Reference(group, ref.get("kind", ""), ref["name"], api_version)
+
+
+@dataclass(frozen=True, slots=True)
+class _Object:
+    raw: Obj  # for its metadata, and as the `current` of a step
+
+    @property
+    def name(self) -> str:
+        return name_of(self.raw)
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return annotations_of(self.raw)
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_of(self.raw.get("apiVersion"))
+
+    def condition(self, type_: str) -> Obj | None:
+        """In its older meaning while that is reported, so that the version read makes no difference."""
+        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
+        return _find(older, type_) or _find(newer, type_)
+
+    def is_true(self, type_: str) -> bool:
+        return bool(dig(self.condition(type_), "status") == "True")
+
+
+@dataclass(frozen=True, slots=True)
+class Machine(_Object):
+    @property
+    def kind(self) -> Kind:
+        return kinds.MACHINE.at(self.dialect.api_version)
+
+    @property
+    def spec(self) -> MachineSpec:
+        return MachineSpec(dig(self.raw, "spec", default={}))
+
+    @property
+    def has_node(self) -> bool:
+        return dig(self.raw, "status", "nodeRef") is not None
+
+
+@dataclass(frozen=True, slots=True)
+class HealthCheck(_Object):
+    @property
+    def kind(self) -> Kind:
+        return kinds.MACHINE_HEALTH_CHECK.at(self.dialect.api_version)
+
+
+@dataclass(frozen=True, slots=True)
+class Workload(_Object):
+    """A MachineDeployment or a MachineSet."""
+
+    @property
+    def is_machine_set(self) -> bool:
+        return self.raw.get("kind") == kinds.MACHINE_SET.name
+
+    @property
+    def kind(self) -> Kind:
+        kind = kinds.MACHINE_SET if self.is_machine_set else kinds.MACHINE_DEPLOYMENT
+        return kind.at(self.dialect.api_version)
+
+    @property
+    def machine_spec(self) -> MachineSpec:
+        return MachineSpec(dig(self.raw, "spec", "template", "spec", default={}))
+
+    @property
+    def machine_labels(self) -> Mapping[str, str]:
+        labels: Mapping[str, str] = dig(self.raw, "spec", "template", "metadata", "labels", default={})
+        return labels
+
+    @property
+    def wanted_replicas(self) -> int:
+        return int(dig(self.raw, "spec", "replicas", default=0))
+
+    @property
+    def replicas(self) -> int:
+        return int(dig(self.raw, "status", "replicas", default=0))
+
+    @property
+    def available_replicas(self) -> int:
+        return int(dig(self.raw, "status", "availableReplicas", default=0))
+
+    @property
+    def updated_replicas(self) -> int:
+        """The older count if there is one: the newer follows each Machine's conditions, and so lags."""
+        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
+        return int(dig(older, "updatedReplicas", default=newer.get("upToDateReplicas") or 0))
+
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether its status speaks of its present spec."""
+        observed: int = dig(self.raw, "status", "observedGeneration", default=0)
+        return observed >= int(self.raw["metadata"].get("generation", 1))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every Machine of a MachineDeployment is of its template and available, by every count."""
+        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
+        counts = [self.replicas, self.updated_replicas, self.available_replicas]
+        if "availableReplicas" in older:
+            counts.append(older["availableReplicas"] or 0)
+        if newer:
+            counts += [newer.get(field) or 0 for field in ("upToDateReplicas", "availableReplicas")]
+        return self.has_caught_up and all(count == self.wanted_replicas for count in counts)
+
+    @property
+    def readiness(self) -> Obj | None:
+        """The condition `Ready`, or what v1beta2 has in its place."""
+        successor = "MachinesReady" if self.is_machine_set else "Available"
+        return self.condition("Ready") or _find(self.dialect.newer_status(self.raw), successor)
+
+
+def _find(status: Obj, type_: str) -> Obj | None:
+    conditions: list[Obj] = status.get("conditions") or []
+    return next((each for each in conditions if each.get("type") == type_), None)
