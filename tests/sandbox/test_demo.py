@@ -90,13 +90,16 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
     env = {"PYTHONPATH": str(site), "HCP_MODE": "observe"}
     with Demo(tmp_path, binaries, "--keep", env=env) as demo:
         await demo.prints("kubectl get events")
-        assert "Stand-ins: Cluster API, the kubelet, the load balancer" in demo.output
-        assert "exactly one ReplicaSet" in demo.output
-        assert "ready, though its balancer has no address" in demo.output
+        said = " ".join(demo.output.split())
+        assert "Stand-ins: stock HyperShift's NodePool controller" in said
+        assert "No NodePool's spec changed" in said
+        assert "the third node cannot boot while the bundle is broken" in said
+        assert "stock finds basement ready" in said
         assert "checks passed" in demo.output
         assert "--story rotation" in demo.output
         async with Client.connect(re.search(r"Kubeconfig: +(.+)", demo.output)[1]) as client:
-            assert len(await client.list(NODE_POOL)) == 4
+            pools = await client.list(NODE_POOL)
+            assert [pool["spec"].get("config") for pool in pools] == [None] * 4
         async with aiohttp.request("GET", re.search(r"Metrics: +(.+)", demo.output)[1]) as response:
             assert "hcp_nodepool_rollouts_total" in await response.text()
 
@@ -125,6 +128,14 @@ def test_a_rotation_keeps_its_limit_though_the_controller_is_killed(capsys, bina
     assert "At most 3 pools ever rolled at once." in output
     assert "Each pool rolled exactly once." in output
     assert "All 60 nodes booted with the new CA." in output
+
+
+def test_without_stock_the_controller_does_all_of_it(capsys, binaries):
+    assert main(["demo", "--story", "manage", "--binaries-dir", str(binaries)]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Stand-ins: Cluster API, the kubelet, the load balancer" in said
+    assert "Undoing the edit clears the condition and rolls nothing." in said
+    assert "ready, though its balancer has no address" in said
 
 
 def test_a_check_that_fails_makes_the_demo_fail(monkeypatch, capsys, binaries):

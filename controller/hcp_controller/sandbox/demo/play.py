@@ -44,6 +44,8 @@ def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False
     narrator.heading("Starting a management cluster on this machine")
     narrator.say("Real: etcd, kube-apiserver, kube-controller-manager and hcp-controller, all on loopback.")
     narrator.say(_STOCK_STAND_INS if story.beside_stock else _STAND_INS)
+    if story.simulated:
+        narrator.say(story.simulated)
     with embedded_cluster(binaries) as cluster:
         releases = write_releases(cluster.folder / "releases")
         flags = ["--release-dir", str(releases), *story.flags]
@@ -75,6 +77,8 @@ async def _perform(
             upgrader = InPlaceUpgrader(client, story.rollout_seconds)
             for stand_in in (machines, upgrader, Copier(client), Kubelet(client), CloudBalancer(client)):
                 await tasks.start(stand_in.run)
+        for make in story.stand_ins:
+            await tasks.start(make(client).run)
         await controller.start()
 
         stage = Stage(client, controller, machines, narrator, stock)

@@ -1,34 +1,27 @@
 """Scenes about a paced rotation beside stock: one CA, thirty pools, and a controller killed on the way."""
 
 import json
-import os
-import sys
 from functools import partial
 
-import anyio
-
-from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, NODE_POOL
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT
 from hcp_controller.api.names import OURS
-from hcp_controller.kube.conditions import is_true
 from hcp_controller.kube.kinds import CONFIG_MAP
-from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.sandbox.certificates import new_ca
+from hcp_controller.sandbox.demo.commands import show
+from hcp_controller.sandbox.demo.fleet import NAMESPACE, SHARED, stock_rests
 from hcp_controller.sandbox.demo.stage import Stage
-from hcp_controller.sandbox.demo.trust import NAMESPACE, SHARED
-from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.objects import ClusterBuilder, annotated, bundle
-from hcp_controller.sandbox.stock import Stock, fingerprints
+from hcp_controller.sandbox.stock import fingerprints
 
 _LIMIT = 3
 # With a Lease, the successor of a killed controller would first sit out the rest of its term.
 _NO_LEASE = "--no-leader-elect"
-FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", "--mode=assist", _NO_LEASE)
+FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", "--mode=assist", _NO_LEASE, "--marker=generated")
 
 _CLUSTERS = [ClusterBuilder(NAMESPACE, name) for name in ("bank", "lab", "shop")]
 _POOLS = {f"{cluster.name}-{number}": cluster for cluster in _CLUSTERS for number in range(10)}
 _CANARY = "lab-7"  # not the first by name, so only its wave can put it first
 _REPLICAS = 2
-_SHOWN = 5  # lines from each end of a long output
 
 
 class RotationScenes:
@@ -54,16 +47,16 @@ class RotationScenes:
         for name, cluster in _POOLS.items():
             pool = cluster.node_pool(name, replicas=_REPLICAS)
             await stage.apply(annotated(pool, {OURS + "wave": "0"}) if name == _CANARY else pool)
-        await _at_rest(stage)
+        await stock_rests(stage)
         stage.narrator.check(
             "Every pool has its machines, and none has rolled.",
-            found=_stock(stage).machines.starts,
+            found=stage.running_stock.machines.starts,
             expected=[],
         )
 
     async def preview(self, stage: Stage) -> None:
         stage.narrator.scene("Before adding the new root, ask what that would roll")
-        plan = await _show(stage, "plan", "-f", "-", stdin=json.dumps(self._after))
+        plan = await show(stage, "plan", "-f", "-", stdin=json.dumps(self._after))
         names = [rollout["name"] for rollout in plan["rollouts"]]
         stage.narrator.check(
             f"The plan names all {len(_POOLS)} pools, the canary first.",
@@ -75,7 +68,7 @@ class RotationScenes:
         stage.narrator.scene(f"The canary goes first, then {_LIMIT} pools at a time")
         await stage.apply(self._after)
         await _follow(stage, until=len(_POOLS) // 2 + 1)
-        starts = _stock(stage).machines.starts
+        starts = stage.running_stock.machines.starts
         stage.narrator.check(
             f"{_CANARY} started first, and had finished before any other pool started.",
             found=(starts[0].pool, [start.pool for start in starts if _CANARY in start.beside]),
@@ -83,7 +76,7 @@ class RotationScenes:
         )
 
     async def crash(self, stage: Stage) -> None:
-        narrator, machines = stage.narrator, _stock(stage).machines
+        narrator, machines = stage.narrator, stage.running_stock.machines
         narrator.scene("The controller is killed half-way")
         # Real rollouts outlast a restart, so the successor must find the slots taken.
         for name in _POOLS:
@@ -102,7 +95,7 @@ class RotationScenes:
         narrator.check(
             "A new process finds every slot taken, and waits.", found=len(machines.starts), expected=started
         )
-        verdict = await _show(stage, "verify-ca", "-", stdin=self._new, exits=1)
+        verdict = await show(stage, "verify-ca", "-", stdin=self._new, exits=1)
         narrator.check(
             "verify-ca refuses, and names exactly the pools that have a node without the new CA.",
             found={each["pool"] for each in verdict["missing"]},
@@ -111,21 +104,21 @@ class RotationScenes:
         for name in _POOLS:
             machines.resume(NAMESPACE, name)
         await _follow(stage, until=len(_POOLS))
-        await _at_rest(stage)
+        await stock_rests(stage)
         narrator.check(
             f"At most {_LIMIT} pools ever rolled at once.", found=machines.most_at_once, expected=_LIMIT
         )
         narrator.check(
             "Each pool rolled exactly once.",
-            found={name: _stock(stage).operator.rollouts(NAMESPACE, name) for name in _POOLS},
+            found={name: stage.running_stock.operator.rollouts(NAMESPACE, name) for name in _POOLS},
             expected=dict.fromkeys(_POOLS, 1),
         )
 
     async def verdict(self, stage: Stage) -> None:
         stage.narrator.scene("May the old CA go?")
-        verdict = await _show(stage, "verify-ca", "-", stdin=self._new)
+        verdict = await show(stage, "verify-ca", "-", stdin=self._new)
         stage.narrator.check("Servers may move to the new CA: every node trusts it.", found=verdict["ok"])
-        status = await _show(stage, "status")
+        status = await show(stage, "status")
         stage.narrator.check(
             "Yes: every pool has the new bundle.",
             found=[(each["name"], each["oldCAMayGo"]) for each in status["bundles"]],
@@ -134,7 +127,7 @@ class RotationScenes:
 
     async def nodes(self, stage: Stage) -> None:
         stage.narrator.scene("Ask the nodes, not the controller")
-        machines = _stock(stage).machines
+        machines = stage.running_stock.machines
         total = len(_POOLS) * _REPLICAS
         stage.narrator.check(
             f"All {total} nodes booted with the new CA.",
@@ -149,7 +142,7 @@ class RotationScenes:
 
     def _lacking(self, stage: Stage) -> set[str]:
         """The pools with a node that lacks the new CA."""
-        machines, new = _stock(stage).machines, fingerprints(self._new)
+        machines, new = stage.running_stock.machines, fingerprints(self._new)
         return {
             name
             for name in _POOLS
@@ -158,15 +151,9 @@ class RotationScenes:
         }
 
 
-def _stock(stage: Stage) -> Stock:
-    if stage.stock is None:
-        raise SandboxError("the rotation's scenes need a story with beside_stock")
-    return stage.stock
-
-
 async def _follow(stage: Stage, until: int) -> None:
     """Tell of the pools that start, a line for each round, until that many have."""
-    starts = _stock(stage).machines.starts
+    starts = stage.running_stock.machines.starts
     while (told := len(starts)) < until:
         goal = min(told + _LIMIT, until) if told else 1
 
@@ -176,42 +163,3 @@ async def _follow(stage: Stage, until: int) -> None:
         await stage.until("more pools to start rolling", reached)
         names = ", ".join(start.pool for start in starts[told:])
         stage.narrator.verbatim(f"{len(starts):2}/{len(_POOLS)} started: {names}")
-
-
-async def _at_rest(stage: Stage) -> None:
-    async def rested() -> bool:
-        await stage.controller.settled()
-        return not _stock(stage).machines.rolling and all(
-            dig(pool, "status", "version")
-            and dig(pool, "status", "replicas") == pool["spec"]["replicas"]
-            and not is_true(pool, "UpdatingConfig")
-            for pool in await stage.client.list(NODE_POOL, NAMESPACE)
-        )
-
-    await stage.until("every pool to have up-to-date machines", rested)
-
-
-async def _show(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> Obj:
-    """Print a command's answer for people, and return its answer for scripts."""
-    stage.narrator.verbatim(f"$ hcp-controller {' '.join(command)}")
-    lines = (await _run(stage, command, stdin, exits)).splitlines()
-    if len(lines) > 3 * _SHOWN:
-        lines[_SHOWN:-_SHOWN] = ["..."]
-    for line in lines:
-        stage.narrator.verbatim(line.rstrip())
-    answer: Obj = json.loads(await _run(stage, (*command, "-o", "json"), stdin, exits))
-    return answer
-
-
-async def _run(stage: Stage, command: tuple[str, ...], stdin: str, exits: int) -> str:
-    controller = stage.controller
-    flags = ["--kubeconfig", str(controller.kubeconfig), *(f for f in controller.flags if f != _NO_LEASE)]
-    # Settings and proxies in the user's shell are meant for another cluster.
-    env = {k: v for k, v in os.environ.items() if not k.startswith("HCP_") and "_PROXY" not in k.upper()}
-    done = await anyio.run_process(
-        [sys.executable, "-m", "hcp_controller", *command, *flags], input=stdin.encode(), env=env, check=False
-    )
-    if done.returncode != exits:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise SandboxError(f"hcp-controller {command[0]} ended with status {done.returncode}: {said}")
-    return done.stdout.decode(errors="replace")

@@ -13,6 +13,7 @@ from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.demo.machines import RecordingClusterApi
 from hcp_controller.sandbox.demo.narrator import Narrator
+from hcp_controller.sandbox.errors import SandboxError
 from hcp_controller.sandbox.stock import Stock
 from hcp_controller.sandbox.waiting import wait_until
 
@@ -27,16 +28,22 @@ class Stage:
     narrator: Narrator
     stock: Stock | None = None  # in a story that is told beside it; `machines` then does not run
 
+    @property
+    def running_stock(self) -> Stock:
+        if self.stock is None:
+            raise SandboxError("this scene needs a story with beside_stock")
+        return self.stock
+
     async def apply(self, *objects: Obj) -> None:
         for obj in objects:
             await apply(self.client, obj)
 
-    async def until(self, what: str, probe: Callable[[], Awaitable[T | None]]) -> T:
+    async def until(self, what: str, probe: Callable[[], Awaitable[T | None]], seconds: float = 60) -> T:
         async def while_running() -> T | None:
             self.controller.check_running()
             return await probe()
 
-        return await wait_until(what, while_running)
+        return await wait_until(what, while_running, seconds)
 
     async def condition(self, kind: Kind, key: Key, type_: str, status: bool, saying: str = "") -> Obj:
         """Wait for a condition with this status, and with `saying` in its message."""

@@ -3,8 +3,15 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from hcp_controller.sandbox.demo import endpoints, rotation, router, trust
+from hcp_controller.kube.client import Client
+from hcp_controller.sandbox.demo import assisted, endpoints, rotation, trust
 from hcp_controller.sandbox.demo.stage import Stage
+from hcp_controller.sandbox.standins import StandIn
+
+_EDIT_AND_WATCH = (
+    f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
+    f"get events --namespace {trust.NAMESPACE}",
+)
 
 
 @dataclass(frozen=True)
@@ -15,9 +22,30 @@ class Story:
     to_try: Sequence[str] = ()  # kubectl arguments, suggested by --keep
     see_also: str = ""
     beside_stock: bool = False  # a stand-in for stock HyperShift runs the pools
+    stand_ins: Sequence[Callable[[Client], StandIn]] = ()  # further ones that its scenes need
+    simulated: str = ""  # what those stand for
 
 
 def tour() -> Story:
+    bundles = assisted.AssistedTrustScenes()
+    return Story(
+        scenes=(
+            bundles.fleet,
+            bundles.cosmetic_edit,
+            bundles.new_ca,
+            bundles.broken_bundle,
+            endpoints.stuck_balancer,
+        ),
+        flags=("--mode=assist", "--marker=generated"),
+        beside_stock=True,
+        stand_ins=(endpoints.StockApiBalancer,),
+        simulated="Also simulated: stock's wait for the API server's balancer.",
+        to_try=("get nodepools,machines,hostedcontrolplanes --all-namespaces", *_EDIT_AND_WATCH),
+        see_also='To rotate a CA across 30 pools: make demo ARGS="--story rotation"',
+    )
+
+
+def without_stock() -> Story:
     bundles = trust.TrustScenes()
     return Story(
         scenes=(
@@ -25,15 +53,9 @@ def tour() -> Story:
             bundles.cosmetic_edit,
             bundles.new_ca,
             bundles.broken_bundle,
-            router.late_route,
             endpoints.no_balancer,
         ),
-        to_try=(
-            "get nodepools,machinedeployments,controlplanecomponents --all-namespaces",
-            f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
-            f"get events --namespace {trust.NAMESPACE}",
-        ),
-        see_also='To rotate a CA across 30 pools: make demo ARGS="--story rotation"',
+        to_try=("get nodepools,machinedeployments,controlplanecomponents --all-namespaces", *_EDIT_AND_WATCH),
     )
 
 
@@ -44,12 +66,8 @@ def paced_rotation() -> Story:
         flags=rotation.FLAGS,
         rollout_seconds=1,
         beside_stock=True,
-        to_try=(
-            "get nodepools,machines --all-namespaces",
-            f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
-            f"get events --namespace {trust.NAMESPACE}",
-        ),
+        to_try=("get nodepools,machines --all-namespaces", *_EDIT_AND_WATCH),
     )
 
 
-STORIES: dict[str, Callable[[], Story]] = {"tour": tour, "rotation": paced_rotation}
+STORIES: dict[str, Callable[[], Story]] = {"tour": tour, "rotation": paced_rotation, "manage": without_stock}
