@@ -77,3 +77,9 @@ networkPolicy:
 admissionPolicy:
   enabled: false
   stockUser: system:serviceaccount:hypershift:operator
+
+# In assist mode, holds back stock's router until it has every Route: see docs/router.md. This sets --gate-routers,
+# and installs an admission policy that needs Kubernetes 1.30. Its name is fixed, so enable it in one release only,
+# and set controller.gateRouters in the other shards.
+routerGate:
+  enabled: false

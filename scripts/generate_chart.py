@@ -96,13 +96,14 @@ def schema() -> Json:
         grafanaDashboard=section(enabled=SWITCH, labels=LABELS),
         networkPolicy=section(enabled=SWITCH, metricsFrom=OBJECTS, egress=OBJECTS),
         admissionPolicy=section(enabled=SWITCH, stockUser=TEXT | {"minLength": 1}),
+        routerGate=section(enabled=SWITCH),
         **{"global": OBJECT},  # Helm adds it when this is a subchart
     )
     required = ["mode", "controller", "image", "replicas"]
     return {"$schema": "http://json-schema.org/draft-07/schema#", **values, "required": required}
 
 
-def render(mode: Mode) -> list[Json]:
+def render(mode: Mode, *values: str) -> list[Json]:
     command = [
         find_binaries() / "helm",
         "template",
@@ -110,12 +111,13 @@ def render(mode: Mode) -> list[Json]:
         CHART,
         f"--namespace={NAME}",
         f"--set=mode={mode.value}",
+        *(f"--set={value}" for value in values),
     ]
     text = subprocess.run([*command, f"--kubeconfig={os.devnull}"], check=True, stdout=subprocess.PIPE).stdout
     objects = [obj for obj in yaml.safe_load_all(text) if obj]
     for obj in objects:
         for label in HELM_LABELS:
-            del obj["metadata"]["labels"][label]
+            obj["metadata"].get("labels", {}).pop(label, None)
     return objects
 
 
@@ -155,6 +157,25 @@ def manifests() -> dict[Path, str]:
     return files
 
 
+def router_gate() -> dict[Path, str]:
+    """The policy alone, and an overlay with all of it, so that deleting the overlay opens every gate."""
+    plain, folder = render(Mode.ASSIST), MANIFESTS / "overlays" / "assist-router-gate"
+    gated = render(Mode.ASSIST, "routerGate.enabled=true")
+    added = [obj for obj in gated if obj not in plain and obj["kind"] != "Deployment"]
+    flag = {"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--gate-routers"}
+    return {
+        MANIFESTS / "router-gate-policy.yaml": documents(
+            *(obj for obj in added if "Role" not in obj["kind"])
+        ),
+        folder / "gate.yaml": documents(*added),
+        folder / "flag.yaml": HEADER + yaml.safe_dump([flag]),
+        folder / "kustomization.yaml": kustomization(
+            resources=["../assist", "gate.yaml"],
+            patches=[{"path": "flag.yaml", "target": {"kind": "Deployment", "name": NAME}}],
+        ),
+    }
+
+
 def settle(files: dict[Path, str], *, check: bool) -> None:
     for path, text in files.items():
         if not check:
@@ -170,7 +191,7 @@ def main() -> None:
     check = parser.parse_args().check
     # The schema comes first, because Helm checks the values against it.
     settle({CHART / "values.schema.json": json.dumps(schema(), indent=2) + "\n"}, check=check)
-    settle(manifests(), check=check)
+    settle(manifests() | router_gate(), check=check)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "New nodes of NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} cannot boot."
+          summary: "New nodes of NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} cannot boot once the ignition server next restarts."
           runbook: docs/metrics.md#hcpnodepooltokenrefused
       - alert: HcpNodePoolRolloutStuck
         expr: max by (job, namespace, exported_namespace, name) (hcp_nodepool_rollout_stuck{job="hcp-controller"}) == 1
@@ -113,6 +113,17 @@ groups:
         annotations:
           summary: "The router in {{ or $labels.exported_namespace $labels.namespace }} does not serve {{ $value }} of its Routes."
           runbook: docs/metrics.md#hcprouterroutesmissing
+      # The last value of a day, whichever replica gave it, so that it fires with no controller left to ask.
+      - alert: HcpRouterGateStuck
+        expr: |
+          last_over_time(
+            (max by (job, namespace, exported_namespace) (hcp_router_gate_deadline_timestamp_seconds{job="hcp-controller"}))[1d:1m]
+          ) > 0 < time()
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The router gate of {{ or $labels.exported_namespace $labels.namespace }} is closed past its deadline."
+          runbook: docs/metrics.md#hcproutergatestuck
       - alert: HcpComponentsStale
         expr: count by (job, namespace, exported_namespace) (hcp_component_stale{job="hcp-controller"} == 1)
         for: 1h

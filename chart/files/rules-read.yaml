@@ -5,6 +5,10 @@
 - apiGroups: [""]
   resources: [events, services]
   verbs: [list, watch]
+# To find the router gates that an earlier run left closed.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list]
 - apiGroups: [hypershift.openshift.io]
   resources: [hostedclusters, nodepools]
   verbs: [get, list, watch]

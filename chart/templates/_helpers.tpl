@@ -33,6 +33,7 @@ labels:
 {{- range $key, $value := .Values.controller -}}
 {{- if not (or (kindIs "invalid" $value) (eq (toString $value) "")) }}{{ $_ := set $defaults $key $value }}{{ end -}}
 {{- end -}}
+{{- if (.Values.routerGate).enabled }}{{ $_ := set $defaults "gateRouters" true }}{{ end -}}
 {{- toJson $defaults -}}
 {{- end -}}
 

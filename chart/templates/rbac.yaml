@@ -9,6 +9,10 @@
 {{- $writes := eq .Values.mode "manage" | ternary (.Files.Get "files/rules-components.yaml") "" }}
 {{- $_ := set $roles "components" (print (.Files.Get "files/rules-components-read.yaml") $writes) }}
 {{- end }}
+{{- if (include "hcp.flags" . | fromJson).gateRouters }}
+{{- $writes := eq .Values.mode "observe" | ternary "" (.Files.Get "files/rules-router-gate.yaml") }}
+{{- $_ := set $roles "router-gate" (print (.Files.Get "files/rules-router-gate-read.yaml") $writes) }}
+{{- end }}
 {{- range $role, $rules := $roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

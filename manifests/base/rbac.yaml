@@ -26,6 +26,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+- apiGroups:
   - hypershift.openshift.io
   resources:
   - hostedclusters

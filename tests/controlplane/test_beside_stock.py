@@ -148,13 +148,17 @@ async def test_observe_logs_each_problem_once_and_once_more_as_it_clears(api, co
     await api.apply(guest.namespaces(), guest.hosted_control_plane())
     objects = [await api.apply(obj) for obj in guest.routes_and_services()]
     etcd = CONTROL_PLANE_COMPONENT.new(namespace, "etcd", spec={})
-    await api.apply(etcd, router_config(guest, stock_file(guest, objects, ["ignition"])))
+    await api.apply(
+        etcd | {"status": {"observedGeneration": 7}}, CONTROL_PLANE_COMPONENT.new(namespace, "old", spec={})
+    )
+    await api.apply(router_config(guest, stock_file(guest, objects, ["ignition"])))
     await api.apply(router_deployment(guest))
     running = await controller("--mode=observe")
     await running.settled()
     metrics = await running.metrics()
     assert metrics.total("hcp_router_missing_routes", namespace=namespace) == 1
-    assert metrics.total("hcp_component_stale", namespace=namespace, component="etcd") == 1
+    # An operator before 4.22 writes no generation, which is unknown.
+    assert [(s.labels["component"], s.value) for s in metrics.series("hcp_component_stale")] == [("etcd", 1)]
     assert metrics.total(STUCK, namespace=stuck.control_plane_namespace) == 1
 
     await api.apply(
@@ -180,3 +184,4 @@ async def test_observe_logs_each_problem_once_and_once_more_as_it_clears(api, co
     assert metrics.total("hcp_router_missing_routes") == metrics.total(STUCK) == 0
     assert metrics.total("hcp_router_replicasets", namespace=namespace) == 2
     assert running.writes() == []
+    assert [request for request in running.requests() if request.resource == "events"] == []

@@ -81,6 +81,10 @@ def test_a_cycle_stops_start_up_and_is_named(tmp_path, capsys):
         ([workload("a"), SERVICE.new("", "a")], "a Service needs a spec"),
         ([workload("a"), SERVICE.new("", "a", spec={"ports": [80]})], "needs a port number"),
         ([workload("a"), CONFIG_MAP.new("", "a", data={"port": 80})], "data must be a string"),
+        ([], "the file is empty"),
+        ([None, None], "the file is empty"),
+        ([workload("a", pod={"tolerations": ["infra"]})], "each item of tolerations must be a mapping"),
+        ([workload("a", container={"resources": "small"})], "resources must be a mapping"),
         ([CONFIG_MAP.new("", "a")], "exactly one Deployment or StatefulSet"),
     ],
 )

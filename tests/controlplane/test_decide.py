@@ -8,6 +8,7 @@ import pytest
 
 from hcp_controller.controlplane.components.plan import status_steps
 from hcp_controller.controlplane.decide import decide
+from hcp_controller.controlplane.router import manifests
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings, RouterObjects
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.diff import merge_patch, without_nulls
@@ -90,7 +91,8 @@ def test_a_release_with_the_same_router_image_rolls_nothing():
 
 def test_the_pod_template_is_the_one_that_clusters_already_run():
     """Changing this hash restarts every router on upgrade, so the release notes must say so."""
-    template = wanted(plan_for(spec={"controllerAvailabilityPolicy": "HighlyAvailable"}))["Deployment"]
+    plane = snapshot(spec={"controllerAvailabilityPolicy": "HighlyAvailable"}).plane
+    template = manifests.deployment(plane, RELEASE.images["haproxy-router"])
     text = json.dumps(without_nulls(template["spec"]["template"]), sort_keys=True)
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "b35d922e1985524f"
     assert "$$" not in text and "$(" not in text  # the kubelet would rewrite them

@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 import pytest
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE, ROUTE
+from hcp_controller.api.stock import CONTROL_PLANE_LEASES
 from hcp_controller.controlplane.router.config import routes_in
 from hcp_controller.kube.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, POD_DISRUPTION_BUDGET, REPLICA_SET
 from hcp_controller.kube.objects import dig
 from hcp_controller.sandbox.objects import ClusterBuilder, merged
 from hcp_controller.sandbox.releases import NEW_VERSION, component_image
 from hcp_controller.sandbox.standins.workloads import Kubelet, LoadBalancer
+from hcp_controller.sandbox.stock import live_lease
 from tests.controlplane.snapshots import EXPECTED
 
 SCHEDULING = {
@@ -138,7 +140,7 @@ async def test_a_running_router_follows_routes_without_a_restart_and_its_pod_spe
     deployment = await api.get(DEPLOYMENT, namespace, "router")
     pod = deployment["spec"]["template"]
     assert "team" not in pod["metadata"]["labels"] and "nodeSelector" not in pod["spec"]
-    assert pod["spec"]["tolerations"] == emptied["tolerations"]
+    assert pod["spec"]["tolerations"][2:] == emptied["tolerations"]
     assert len(running.writes("deployments")) == 2
 
 
@@ -180,6 +182,25 @@ async def test_beside_stock_the_control_plane_is_only_observed(api, controller):
 
     await api.delete(LEASE, namespace, "control-plane-operator-leader-elect")
     await verdict(api, namespace, "WaitingForRoutes")
+
+
+async def test_while_stocks_operator_lives_only_a_labelled_control_plane_is_ours(api, controller):
+    _, new = await install(api)
+    _, contested = await install(api)
+    lease = live_lease(await api.namespace())
+    await api.apply(
+        lease, merged(lease, {"metadata": {"namespace": contested, "name": CONTROL_PLANE_LEASES.name}})
+    )
+    label = {"metadata": {"labels": {"hcp-controller/managed": "true"}}}
+    await api.patch(HOSTED_CONTROL_PLANE, contested, "one", label)
+    running = await controller()
+    await running.settled()
+    assert (await running.metrics()).total("hcp_standing_back", kind="HostedControlPlane") == 2
+    assert running.writes() == []
+
+    await api.patch(HOSTED_CONTROL_PLANE, new, "one", label)
+    await verdict(api, new, "WaitingForRolloutComplete")
+    assert {write.namespace for write in running.writes()} == {new}
 
 
 async def test_only_the_leader_logs_the_config_maps_timeline(api, controller):

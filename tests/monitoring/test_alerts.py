@@ -42,6 +42,10 @@ def pending(values, reason, instance="a"):
     return series("hcp_nodepool_rollout_pending", values, instance, reason=reason, **POOL)
 
 
+def gate(values, instance="a"):
+    return series("hcp_router_gate_deadline_timestamp_seconds", values, instance, **PLANE)
+
+
 @dataclass(frozen=True)
 class Case:
     trouble: list
@@ -113,7 +117,7 @@ CASES = {
         ON,
         JUST_BEGUN,
         POOL,
-        "New nodes of NodePool clusters/web cannot boot.",
+        "New nodes of NodePool clusters/web cannot boot once the ignition server next restarts.",
         guard="pull-secret-hash",
     ),
     "HcpNodePoolRolloutStuck": gauge_case(
@@ -144,6 +148,13 @@ CASES = {
         PLANE,
         "The router in clusters-one does not serve 2 of its Routes.",
     ),
+    "HcpRouterGateStuck": Case(
+        # The controller died before the deadline; against a gate that the next leader opened.
+        [gate("600 600 stale")],
+        [gate("600 600 stale"), gate("_x2 0 stale", "b")],
+        PLANE,
+        "The router gate of clusters-one is closed past its deadline.",
+    ),
     "HcpComponentsStale": gauge_case(
         "hcp_component_stale",
         ON,
@@ -165,6 +176,7 @@ CRITICAL = {
     "HcpControllerNoLeader",
     "HcpControllerWatchSilent",
     "HcpNodePoolTokenRefused",
+    "HcpRouterGateStuck",
 }
 
 
@@ -231,6 +243,13 @@ def test_a_controller_with_no_pods_at_all_is_down(unit_test):
     name = "HcpControllerDown"
     case = Case([series("up", ON, job="other")], [series("up", ON)], {}, CASES[name].summary)
     assert "SUCCESS" in unit_test(name, case)
+
+
+def test_a_gate_is_stuck_only_past_its_deadline(unit_test):
+    name = "HcpRouterGateStuck"
+    assert "SUCCESS" in unit_test(
+        name, replace(CASES[name], trouble=[gate("600x24")], calm=[gate("9000x24")])
+    )
 
 
 def test_the_made_up_series_have_the_labels_of_the_real_ones():

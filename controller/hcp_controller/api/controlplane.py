@@ -6,10 +6,12 @@ from pydantic import Field
 
 from hcp_controller.api.base import Metadata, Model, Named
 from hcp_controller.api.cluster import SharedSpec
-from hcp_controller.api.names import HYPERSHIFT
+from hcp_controller.api.names import HYPERSHIFT, OURS
 
 # On a Route, hands it to the control plane's own router. On a pod, says whose it is.
 CONTROL_PLANE_LABEL = HYPERSHIFT + "hosted-control-plane"
+# With the value "true", hands a control plane to us while stock's operator runs the others.
+MANAGED_LABEL = OURS + "managed"
 
 
 class AzureKey(Model):
@@ -66,6 +68,13 @@ class HostedControlPlane(Model):
         """Whether somebody has asked for the component to be scaled to zero."""
         named = self.metadata.annotations.get(HYPERSHIFT + "debug-deployments", "")
         return component in map(str.strip, named.split(","))
+
+    @property
+    def dedicates_nodes(self) -> bool:
+        """Whether the pods that serve requests have nodes of their own."""
+        return (
+            self.metadata.annotations.get(HYPERSHIFT + "topology") == "dedicated-request-serving-components"
+        )
 
     @property
     def restart_annotations(self) -> dict[str, str]:

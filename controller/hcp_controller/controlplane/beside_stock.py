@@ -7,7 +7,7 @@ from datetime import datetime
 
 from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
 from hcp_controller.api.scope import Mode
-from hcp_controller.controlplane.components.plan import is_stale
+from hcp_controller.controlplane.components.plan import lags
 from hcp_controller.controlplane.findings import Finding
 from hcp_controller.controlplane.gauges import STUCK_ON_BALANCER, samples_of
 from hcp_controller.controlplane.publishing.services import BALANCER, api_balancer
@@ -76,8 +76,8 @@ def _restarts(snapshot: Snapshot) -> Iterator[Finding]:
 def _stale_components(snapshot: Snapshot) -> Iterator[Finding]:
     generation = snapshot.plane.metadata.generation
     for name, component in snapshot.components.items():
-        if is_stale(component, generation):
-            seen = dig(component, "status", "observedGeneration", default="absent")
+        if lags(component, generation):
+            seen = dig(component, "status", "observedGeneration")
             yield Finding("StaleComponent", name, f"observedGeneration is {seen}, not {generation}")
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hcp_controller.api.base import Model, explain
 from hcp_controller.api.controlplane import HostedControlPlane, Route, Service
-from hcp_controller.api.scope import Scope
+from hcp_controller.api.scope import Mode, Scope
 from hcp_controller.api.sources import HOSTED_CLUSTERS, SECRETS, SERVICES
 from hcp_controller.controlplane import sources
 from hcp_controller.controlplane.relevance import within_limit
@@ -65,9 +65,6 @@ async def gather(
             if source.metadata_only
             else view.get(source, namespace, name)
         )
-    warnings: dict[str, set[str]] = {}
-    for event in view.find(sources.SERVICE_WARNINGS, "namespace", namespace):
-        warnings.setdefault(event["service"], set()).add(event["text"])
     relevant = view.find(sources.ROUTES, "relevant", namespace)
     routes, services = within_limit(relevant), view.find(SERVICES, "namespace", namespace)
     return Snapshot(
@@ -81,7 +78,7 @@ async def gather(
         stored_routes=_by_name(routes),
         too_many_routes=len(routes) < len(relevant),
         stored_services=_by_name(services),
-        service_warnings={service: tuple(sorted(texts)) for service, texts in warnings.items()},
+        service_warnings=_service_warnings(view, namespace) if settings.scope.mode is Mode.MANAGE else {},
         objects=objects,
         components=_by_name(view.find(sources.COMPONENTS, "namespace", namespace)),
         router=RouterObjects(
@@ -91,6 +88,13 @@ async def gather(
             replica_sets=len(view.find(sources.ROUTER_REPLICA_SETS, "namespace", namespace)),
         ),
     )
+
+
+def _service_warnings(view: View, namespace: str) -> dict[str, tuple[str, ...]]:
+    warnings: dict[str, set[str]] = {}
+    for event in view.find(sources.SERVICE_WARNINGS, "namespace", namespace):
+        warnings.setdefault(event["service"], set()).add(event["text"])
+    return {service: tuple(sorted(texts)) for service, texts in warnings.items()}
 
 
 async def _release(view: View, plane: HostedControlPlane, catalog: Catalog) -> Release | ReleaseError | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sized
 
-from hcp_controller.controlplane.components.plan import is_stale
+from hcp_controller.controlplane.components.plan import lags
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.telemetry.gauges import Gauge, Sample
 
@@ -30,7 +30,8 @@ def samples_of(snapshot: Snapshot, missing_routes: Sized | None) -> Iterator[Sam
     """`missing_routes` is None where no router is used."""
     metadata = snapshot.plane.metadata
     for name, component in snapshot.components.items():
-        yield COMPONENT_STALE.sample(is_stale(component, metadata.generation), metadata.namespace, name)
+        if (behind := lags(component, metadata.generation)) is not None:
+            yield COMPONENT_STALE.sample(behind, metadata.namespace, name)
     if missing_routes is not None:
         yield MISSING_ROUTES.sample(len(missing_routes), metadata.namespace)
         yield REPLICA_SETS.sample(snapshot.router.replica_sets, metadata.namespace)

@@ -6,7 +6,7 @@ import structlog
 from pydantic import ValidationError
 
 from hcp_controller.api.base import explain
-from hcp_controller.api.controlplane import HostedControlPlane
+from hcp_controller.api.controlplane import MANAGED_LABEL, HostedControlPlane
 from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.stock import STANDING_BACK, Stock
@@ -19,7 +19,7 @@ from hcp_controller.controlplane.infrastructure import ignored_status
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings, Snapshot
 from hcp_controller.controlplane.sources import CONTROL_PLANES, SOURCES
 from hcp_controller.kube.kinds import SERVICE
-from hcp_controller.kube.objects import Obj, is_deleting
+from hcp_controller.kube.objects import Obj, is_deleting, key_of, labels_of
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
 from hcp_controller.release.catalog import Catalog
@@ -57,9 +57,9 @@ class ControlPlaneReconciler:
             await self._ignore(this, stored, f"the object is malformed: {explain(error)}")
             return None
 
-        catalog = self._catalog if self._may_write(view, namespace) else None
+        catalog = self._catalog if self._may_write(view, stored) else None
         snapshot = await gather(view, stored, plane, self._settings, catalog)
-        if not self._may_write(view, namespace):  # stock may have come alive during the wait
+        if not self._may_write(view, stored):  # stock may have come alive during the wait
             return await self._observe(this, snapshot)
         self._findings.forget(this.key)
         self._stock.confirm_control_plane_operator_gone(this.applier, namespace)
@@ -86,9 +86,16 @@ class ControlPlaneReconciler:
     async def _ignore(self, this: Pass, stored: Obj, why: str) -> None:
         this.publish(())
         self._findings.forget(this.key)
-        if self._may_write(this.view, this.key.namespace) and not is_deleting(stored):
+        if self._may_write(this.view, stored) and not is_deleting(stored):
             await this.applier.apply([ignored_status(stored, why, this.now)])
 
-    def _may_write(self, view: View, namespace: str) -> bool:
-        managing = self._settings.scope.mode is Mode.MANAGE
-        return managing and not self._stock.runs_control_plane(view, namespace)
+    def _may_write(self, view: View, stored: Obj) -> bool:
+        """While stock's operator lives, a control plane without a Lease is only new or restarting."""
+        key = key_of(stored)
+        if self._settings.scope.mode is not Mode.MANAGE or self._stock.runs_control_plane(
+            view, key.namespace
+        ):
+            return False
+        # Read anew, since the label may have gone while this pass waited.
+        handed_over = labels_of(view.get(CONTROL_PLANES, *key)).get(MANAGED_LABEL) == "true"
+        return handed_over or not self._stock.runs_node_pools(view)

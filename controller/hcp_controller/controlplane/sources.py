@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CONTROL_PLANE, ROUTE
+from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES
 from hcp_controller.controlplane.components.definition import Component
 from hcp_controller.controlplane.relevance import namespace_if_relevant
@@ -45,7 +46,7 @@ def _warning(event: Obj) -> Obj:
 
 CONTROL_PLANES = Source(HOSTED_CONTROL_PLANE, indexes=_BY_NAMESPACE)
 COMPONENTS = Source(CONTROL_PLANE_COMPONENT, indexes=_BY_NAMESPACE)
-ROUTES = Source(ROUTE, indexes={"relevant": namespace_if_relevant})
+ROUTES = Source(ROUTE, indexes={"relevant": namespace_if_relevant}, optional=True)
 ROUTER_CONFIG_MAPS = Source(CONFIG_MAP, name=ROUTER)
 ROUTER_DEPLOYMENTS = Source(DEPLOYMENT, name=ROUTER)
 ROUTER_BUDGETS = Source(POD_DISRUPTION_BUDGET, name=ROUTER, trim=_without_status)
@@ -71,6 +72,11 @@ SOURCES = (
     ROUTER_BUDGETS,
     ROUTER_REPLICA_SETS,
 )
+
+
+def sources_in(mode: Mode) -> tuple[Source, ...]:
+    """Only `manage` quotes Events. Their watch gets no bookmarks, so each compaction of etcd costs a list."""
+    return tuple(source for source in SOURCES if mode is Mode.MANAGE or source is not SERVICE_WARNINGS)
 
 
 @cache

@@ -7,7 +7,7 @@ from functools import partial
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.controlplane.components.decide import WAITING_FOR_DEPENDENCIES
-from hcp_controller.controlplane.components.plan import is_stale
+from hcp_controller.controlplane.components.plan import lags
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.infrastructure import INFRASTRUCTURE_READY
 from hcp_controller.controlplane.sources import COMPONENTS, CONTROL_PLANES
@@ -151,7 +151,7 @@ def _control_plane_wait(view: View, cluster: HostedCluster) -> str:
             components, key=lambda each: dig(complete[name_of(each)], "reason") == WAITING_FOR_DEPENDENCIES
         ):
             name = name_of(component)
-            if is_stale(component, plane["metadata"]["generation"]):
+            if lags(component, plane["metadata"]["generation"]):
                 return f"component {name}: has not seen generation {plane['metadata']['generation']}"
             if dig(complete[name], "status") != "True":
                 return f"component {name}: {dig(complete[name], 'message') or 'not rolled out'}"

@@ -15,7 +15,7 @@ from hcp_controller.controlplane.router.manifests import APP, ROUTER
 from hcp_controller.controlplane.router.table import build_table, vault_host
 from hcp_controller.controlplane.switches import Switches
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.errors import ApiError
+from hcp_controller.kube.errors import ApiError, NotFound
 from hcp_controller.kube.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, REPLICA_SET, SERVICE, Kind
 from hcp_controller.kube.objects import Obj, dig, name_of
 from hcp_controller.report.base import Report
@@ -53,7 +53,7 @@ async def verify_router(client: Client, namespace: str, managed_service: str | N
     # A router that runs is checked whatever the spec says, or a forgotten --managed-service would pass it.
     if not switches.router_used and deployment is None:
         return RouterVerdict(namespace=namespace, ok=True, router_used=False)
-    routes, services = await client.list(ROUTE, namespace), await client.list(SERVICE, namespace)
+    routes, services = await _routes(client, namespace), await client.list(SERVICE, namespace)
     config_map = await client.get(CONFIG_MAP, namespace, ROUTER)
     replica_sets = await client.list(REPLICA_SET, namespace, labels=f"app={APP}")
 
@@ -104,6 +104,13 @@ async def _control_plane(client: Client, namespace: str) -> HostedControlPlane:
         return HostedControlPlane.model_validate(stored)
     except ValidationError as error:
         raise CommandError(f"HostedControlPlane {name_of(stored)} is malformed: {explain(error)}") from error
+
+
+async def _routes(client: Client, namespace: str) -> list[Obj]:
+    try:
+        return await client.list(ROUTE, namespace)
+    except NotFound:  # a management cluster without the Route API
+        return []
 
 
 def _restarts(existing: int, revision: int) -> Iterator[str]:

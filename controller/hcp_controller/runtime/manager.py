@@ -168,6 +168,7 @@ class _Manager:
             try:
                 async with anyio.create_task_group() as work:
                     work.start_soon(recorder.run, name="Events")
+                    work.start_soon(parts.tidy, client, name="leftovers")
                     async with anyio.create_task_group() as workers:
                         for controller in controllers:
                             workers.start_soon(controller.run)

@@ -76,6 +76,12 @@ def _dns_name(text: str) -> str:
     return text
 
 
+def _up_to_a_day(duration: timedelta) -> timedelta:
+    if not timedelta(0) < duration <= timedelta(days=1):
+        raise ValueError("expected more than 0, and at most 24h")
+    return duration
+
+
 def _text_field(default: str, description: str) -> Any:
     """A default spelled as a user would, and parsed like their value."""
     return Field(default, description=description)
@@ -165,6 +171,12 @@ class Options(ClusterOptions):
     )
     components_dir: Annotated[tuple[Component, ...], _from_text(_components)] = _text_field(
         "", "Folder of manifests for more control-plane workloads to run and report."
+    )
+    gate_routers: bool = Field(
+        False, description="In assist, hold back a new control plane's router until it has every Route."
+    )
+    router_gate_timeout: Annotated[_Duration, AfterValidator(_up_to_a_day)] = _text_field(
+        "10m", "How long a router may be held back."
     )
     workers: int = Field(8, ge=1, le=64, description="Objects that each reconciler works on at once.")
     leader_elect: bool = Field(True, description="Work only while holding a Lease.")

@@ -10,7 +10,9 @@ from hcp_controller.api.scope import Mode
 from hcp_controller.api.stock import STOCK_SOURCES, Stock
 from hcp_controller.controlplane import reconciler as controlplane
 from hcp_controller.controlplane.router.watcher import watch_router_config_maps
-from hcp_controller.controlplane.sources import objects_of, source_for
+from hcp_controller.controlplane.sources import objects_of, source_for, sources_in
+from hcp_controller.controlplane.stock_gate.leftovers import open_leftover_gates
+from hcp_controller.controlplane.stock_gate.reconciler import NAMESPACES, GateReconciler
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.reconciler import Reconciler
@@ -28,12 +30,14 @@ from hcp_controller.telemetry.metrics import Metrics
 def sources_for(options: Options) -> list[Source]:
     policies = (POLICIES, BINDINGS) if options.scope.takes_pools else ()
     markers = () if options.mode is Mode.OBSERVE else (GENERATED_MARKERS,)
+    planes = (*sources_in(options.mode), *([NAMESPACES] if _watches_gates(options) else []))
     components = (source_for(*each) for each in objects_of(options.components_dir))
-    return list(
-        dict.fromkeys(
-            (*STOCK_SOURCES, *POOL_SOURCES, *controlplane.SOURCES, *components, *policies, *markers)
-        )
-    )
+    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *planes, *components, *policies, *markers)))
+
+
+def _watches_gates(options: Options) -> bool:
+    """`manage` holds its own routers back without a label."""
+    return options.gate_routers and options.mode is not Mode.MANAGE
 
 
 class Parts:
@@ -48,6 +52,11 @@ class Parts:
         self._stock = Stock(cache, warn=options.mode is Mode.MANAGE)
         tasks.start_soon(self._stock.run, name="stock's Leases")
 
+    async def tidy(self, client: Client) -> None:
+        """Once a term: undo what a run with other flags has left in force."""
+        if self._options.mode is not Mode.OBSERVE and not _watches_gates(self._options):
+            await open_leftover_gates(client, self._cache, self._options.scope)
+
     @contextmanager
     def reconcilers(self, metrics: Metrics) -> Iterator[list[Reconciler]]:
         """The reconcilers for one term, and the watchers that run beside them."""
@@ -59,7 +68,13 @@ class Parts:
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
             markers = [] if options.mode is Mode.OBSERVE else [MarkerReconciler(self._cache)]
+            gates = (
+                [GateReconciler(options.scope, options.router_gate_timeout)]
+                if _watches_gates(options)
+                else []
+            )
             yield [
+                *gates,
                 *markers,
                 NodePoolReconciler(pools, self._cache, self._catalog, self._stock, metrics),
                 BundleReconciler(options.scope, self._stock),

@@ -18,12 +18,13 @@ from hcp_controller.controlplane.components.plan import (
     outlasts_outage,
     unusable_release,
 )
+from hcp_controller.controlplane.components.pods import fitted, lacks_pods
 from hcp_controller.controlplane.components.workload import AVAILABLE, ROLLOUT_COMPLETE
 from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.conditions import find_condition, is_true
-from hcp_controller.kube.objects import Key, dig, name_of
+from hcp_controller.kube.objects import Key, Obj, dig, name_of
 from hcp_controller.release.model import Release, ReleaseError
 
 WAITING_FOR_DEPENDENCIES = "WaitingForDependencies"
@@ -89,14 +90,21 @@ def _plan(
         ensure_owned(plane, kind, manifests.placed(plane, kind, obj), snapshot.objects[kind, name_of(obj)])
         for kind, obj in component.resources
     ]
-    text = json.dumps([wanted, plane.metadata.uid], sort_keys=True)
-    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    # One that runs well without the fittings gets them only when it changes anyway.
+    runs_plain = is_applied(plan.component, plan.workload, _digest(wanted, plane.metadata.uid))
+    if not runs_plain or lacks_pods(plan.workload):
+        wanted = fitted(plane, wanted, None)
+    digest = _digest(wanted, plane.metadata.uid)
     manifests.retract_pod_annotations(wanted, plan.workload)
     if is_applied(plan.component, plan.workload, digest):
         del wanted["spec"]  # labels and owners can change without a new generation
     steps.append(ensure_owned(plane, component.kind, wanted, plan.workload))
     checked = tuple(replace(step, strict=True) for step in steps)
     return replace(plan, steps=checked, version=release.version, digest=digest)
+
+
+def _digest(wanted: Obj, owner: str) -> str:
+    return hashlib.sha256(json.dumps([wanted, owner], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _is_met(

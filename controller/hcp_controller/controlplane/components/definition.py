@@ -2,7 +2,7 @@
 
 import graphlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,18 @@ _KINDS = {
 }
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _PLATFORM_TYPES = ("AWS", "Agent", "Azure", "GCP", "IBMCloud", "KubeVirt", "None", "OpenStack", "PowerVS")
+# The fields to which `pods.fitted` adds. The API server checks the rest.
+_NODE_TERMS = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+_LISTS_OF_MAPPINGS = ("tolerations", "volumes", _NODE_TERMS)
+_POD_SHAPES: Mapping[str, type] = {
+    **dict.fromkeys(("securityContext", "affinity", "affinity.nodeAffinity"), dict),
+    **dict.fromkeys(_LISTS_OF_MAPPINGS, list),
+}
+_CONTAINER_SHAPES: Mapping[str, type] = {
+    **dict.fromkeys(("securityContext", "securityContext.capabilities"), dict),
+    **dict.fromkeys(("resources", "resources.requests", "resources.limits"), dict),
+    "securityContext.capabilities.add": list,
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,6 +90,8 @@ def _read(path: Path) -> Iterator[Component]:
     data = path.read_bytes()
     text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
     objects = [(_kind_of(obj), obj) for obj in load_objects(text)]
+    if not objects:
+        raise ValueError("the file is empty; delete it, or give it a Deployment or StatefulSet")
     workloads = [(kind, obj) for kind, obj in objects if kind in _WORKLOADS]
     resources = tuple((kind, obj) for kind, obj in objects if kind not in _WORKLOADS)
     if resources and len(workloads) != 1:
@@ -136,6 +150,13 @@ def _check_map(name: str, obj: Obj, *path: str) -> None:
         raise ValueError(f"{name}: each value in {'.'.join(path)} must be a string; quote it")
 
 
+def _check_shapes(name: str, holder: Obj, shapes: Mapping[str, type]) -> None:
+    for path, shape in shapes.items():
+        value = dig(holder, *path.split("."), default=shape())
+        if not isinstance(value, shape):
+            raise ValueError(f"{name}: {path} must be a {'list' if shape is list else 'mapping'}")
+
+
 def _check_workload(name: str, workload: Obj) -> None:
     _check_strings(name, workload, "spec", "template", "metadata")
     pod = dig(workload, "spec", "template", "spec")
@@ -144,6 +165,12 @@ def _check_workload(name: str, workload: Obj) -> None:
         raise ValueError(f"{name}: spec.template.spec.containers must list at least one container")
     if not all(isinstance(dig(container, "image"), str) for container in (*containers, *first)):
         raise ValueError(f"{name}: each container needs an image")
+    _check_shapes(name, pod, _POD_SHAPES)
+    for path in _LISTS_OF_MAPPINGS:
+        if not all(isinstance(item, dict) for item in dig(pod, *path.split("."), default=())):
+            raise ValueError(f"{name}: each item of {path} must be a mapping")
+    for container in (*containers, *first):
+        _check_shapes(name, container, _CONTAINER_SHAPES)
     if not dig(workload, "spec", "selector") or not isinstance(
         dig(workload, "spec", "template", "metadata", "labels"), dict
     ):

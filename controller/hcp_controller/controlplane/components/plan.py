@@ -111,8 +111,14 @@ def _writes(step: Step) -> bool:
 
 
 def is_stale(component: Obj | None, generation: int) -> bool:
-    """An absent `observedGeneration` is unknown, not current."""
+    """For what we act on: an absent `observedGeneration` is not known to be current."""
     return bool(dig(component, "status", "observedGeneration") != generation)
+
+
+def lags(component: Obj | None, generation: int) -> bool | None:
+    """For what we report. None is unknown: control-plane operators before 4.22 write no generation."""
+    seen = dig(component, "status", "observedGeneration")
+    return None if seen is None else bool(seen != generation)
 
 
 def outlasts_outage(kind: Kind, workload: Obj | None, component: Obj | None, generation: int) -> bool:

@@ -11,6 +11,7 @@ from hcp_controller.controlplane.components.plan import (
     outlasts_outage,
     unusable_release,
 )
+from hcp_controller.controlplane.components.pods import fitted, lacks_pods
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
 from hcp_controller.controlplane.router import manifests
@@ -21,9 +22,10 @@ from hcp_controller.controlplane.router.table import Table, build_table, vault_h
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.conditions import find_condition
+from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.kinds import CONFIG_MAP, DEPLOYMENT, POD_DISRUPTION_BUDGET
-from hcp_controller.kube.objects import Key, dig
+from hcp_controller.kube.objects import Key, Obj, dig
 from hcp_controller.release.model import Release, ReleaseError
 
 WAITING_FOR_ROUTES = "WaitingForRoutes"
@@ -69,7 +71,7 @@ def plan_router(snapshot: Snapshot, routing: Routing, *, ready: bool = True) -> 
     steps: list[Step] = [ensure_owned(plane, CONFIG_MAP, config_map, router.config_map)]
     deploying = image is not None and not awaited and not early
     if image and deploying:
-        steps.append(ensure_owned(plane, DEPLOYMENT, manifests.deployment(plane, image), router.deployment))
+        steps.append(ensure_owned(plane, DEPLOYMENT, _deployment(snapshot, image), router.deployment))
     if deploying or router.deployment:
         budget = manifests.disruption_budget(plane)
         steps.append(ensure_owned(plane, POD_DISRUPTION_BUDGET, budget, router.budget))
@@ -110,6 +112,15 @@ def remove_router(snapshot: Snapshot) -> list[Step]:
     if component := snapshot.components.get(ROUTER):
         steps.append(Remove(CONTROL_PLANE_COMPONENT, component))
     return steps
+
+
+def _deployment(snapshot: Snapshot, image: str) -> Obj:
+    """A router that runs well without the fittings gets them only when it restarts anyway."""
+    plain, current = manifests.deployment(snapshot.plane, image), snapshot.router.deployment
+    runs_plain = current and not merge_patch(current["spec"]["template"], plain["spec"]["template"])
+    if runs_plain and not lacks_pods(current):
+        return plain
+    return fitted(snapshot.plane, plain, current)
 
 
 def _image(snapshot: Snapshot, release: Release | ReleaseError | None) -> tuple[str | None, Hold | None]:

@@ -57,7 +57,7 @@ def _scale(plane: HostedControlPlane) -> tuple[int, int, int]:
     """Replicas, and how many a rollout may add and take away."""
     if plane.spec.single_replica:
         return 1, 1, 0
-    if plane.metadata.annotations.get(HYPERSHIFT + "topology") == "dedicated-request-serving-components":
+    if plane.dedicates_nodes:
         return 2, 1, 1
     return 3, 0, 1
 
