@@ -19,7 +19,7 @@ from hcp_controller.controlplane.infrastructure import ignored_status
 from hcp_controller.controlplane.snapshot import ControlPlaneSettings, Snapshot
 from hcp_controller.controlplane.sources import CONTROL_PLANES, SOURCES
 from hcp_controller.kube.kinds import SERVICE
-from hcp_controller.kube.objects import Obj, is_deleting, key_of, labels_of
+from hcp_controller.kube.objects import Key, Obj, is_deleting, key_of, labels_of
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
 from hcp_controller.release.catalog import Catalog
@@ -62,7 +62,7 @@ class ControlPlaneReconciler:
         if not self._may_write(view, stored):  # stock may have come alive during the wait
             return await self._observe(this, snapshot)
         self._findings.forget(this.key)
-        self._stock.confirm_control_plane_operator_gone(this.applier, namespace)
+        self._confirm_stock_is_away(this)
         decision = decide(snapshot, this.now)
         this.publish(decision.samples)
         await apply_decision(this, decision)
@@ -87,15 +87,24 @@ class ControlPlaneReconciler:
         this.publish(())
         self._findings.forget(this.key)
         if self._may_write(this.view, stored) and not is_deleting(stored):
+            self._confirm_stock_is_away(this)
             await this.applier.apply([ignored_status(stored, why, this.now)])
 
     def _may_write(self, view: View, stored: Obj) -> bool:
         """While stock's operator lives, a control plane without a Lease is only new or restarting."""
         key = key_of(stored)
-        if self._settings.scope.mode is not Mode.MANAGE or self._stock.runs_control_plane(
-            view, key.namespace
-        ):
+        if self._settings.scope.mode is not Mode.MANAGE:
             return False
-        # Read anew, since the label may have gone while this pass waited.
-        handed_over = labels_of(view.get(CONTROL_PLANES, *key)).get(MANAGED_LABEL) == "true"
-        return handed_over or not self._stock.runs_node_pools(view)
+        if self._stock.runs_control_plane(view, key.namespace):
+            return False
+        return _is_handed_over(view, key) or not self._stock.runs_node_pools(view)
+
+    def _confirm_stock_is_away(self, this: Pass) -> None:
+        self._stock.confirm_control_plane_operator_gone(this.applier, this.key.namespace)
+        if not _is_handed_over(this.view, this.key):
+            self._stock.confirm_operator_gone(this.applier)
+
+
+def _is_handed_over(view: View, key: Key) -> bool:
+    """Read anew, since the label may have gone while the pass waited."""
+    return labels_of(view.get(CONTROL_PLANES, *key)).get(MANAGED_LABEL) == "true"
