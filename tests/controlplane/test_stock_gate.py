@@ -107,7 +107,8 @@ async def guest(api):
     guest = ClusterBuilder(api.unique(), "one")
     await api.apply(guest.namespaces())
     yield guest
-    await api.apply(annotated(labelled(guest.namespaces()[1], {GATE: None}), {DEADLINE: None}))
+    gone = {"metadata": {"labels": {GATE: None}, "annotations": {DEADLINE: None}}}
+    await api.patch(NAMESPACE, "", guest.control_plane_namespace, gone)
 
 
 async def gate_of(api, guest):
