@@ -2,7 +2,7 @@
 
 from hcp_controller.controlplane.stock_gate.record import CLOSED, GATE
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.errors import ApiError
+from hcp_controller.kube.errors import Conflict, Forbidden
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, DEPLOYMENT
 from hcp_controller.kube.objects import Obj
 
@@ -44,8 +44,8 @@ async def refuses_router(client: Client, namespace: str) -> bool:
     )
     try:
         await client.request("POST", DEPLOYMENT.path(namespace), probe, query={"dryRun": "All"})
-    except ApiError as error:
-        if error.status != 403:
-            raise
+    except Forbidden:
         return True
+    except Conflict:  # admitted, and there is a router already
+        return False
     return False
