@@ -3,7 +3,8 @@
 import argparse
 import json
 import re
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +16,7 @@ from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
 from hcp_controller.kube.documents import DocumentError, load_objects
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, Certificate, parse_bundle, read_config_map
+from hcp_controller.trust.pem import tidy
 
 # Decided before parsing: a broken manifest must not pass as a PEM file with indented certificates.
 _MANIFEST = re.compile(
@@ -24,12 +26,14 @@ _MANIFEST = re.compile(
 )
 # Every namespace has these, with certificates under other keys.
 _BUILT_IN = ("kube-root-ca.crt", "openshift-service-ca.crt")
+_FIELDS = (("additionalTrustBundle",), ("configuration", "proxy", "trustedCA"))
 
 
 @dataclass(frozen=True)
 class _Verdict:
     source: str
     result: Bundle | BundleError
+    text: str = ""  # of a usable bundle
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", choices=("table", "json"), default="table", help="output format (default: table)"
     )
+    parser.add_argument(
+        "--fix", action="store_true", help="print the bundle as PEM that every node reads, and nothing else"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     verdicts = _check(read_input(args.file), display_name(args.file))
+    if args.fix:
+        return _fix(verdicts, args.output)
     now = datetime.now(UTC)
     if args.output == "json":
         print(json.dumps(_report(verdicts, now), indent=2))
@@ -53,6 +62,20 @@ def run(args: argparse.Namespace) -> int:
                 console.print()
             _show(console, verdict, now)
     return 0 if all(isinstance(verdict.result, Bundle) for verdict in verdicts) else 1
+
+
+def _fix(verdicts: list[_Verdict], output: str) -> int:
+    if output == "json":
+        raise UsageError("--fix prints PEM, so it cannot go with -o json")
+    if len(verdicts) > 1:
+        sources = ", ".join(verdict.source for verdict in verdicts)
+        raise UsageError(f"--fix takes one bundle, but there are {len(verdicts)}: {sources}")
+    verdict = verdicts[0]
+    if isinstance(verdict.result, BundleError):
+        print(f"Not usable ({verdict.result.reason}): {verdict.result}", file=sys.stderr)
+        return 1
+    sys.stdout.buffer.write(tidy(verdict.text).encode())
+    return 0
 
 
 def certificates_in(path: str) -> list[Certificate]:
@@ -77,7 +100,7 @@ def _check(data: bytes, source: str) -> list[_Verdict]:
     if _is_manifest(data):
         return _check_manifest(data, source)
     try:
-        return [_Verdict(source, parse_bundle(data))]
+        return [_Verdict(source, parse_bundle(data), data.decode())]
     except BundleError as error:
         return [_Verdict(source, error.within(source))]
 
@@ -94,7 +117,24 @@ def _check_manifest(data: bytes, source: str) -> list[_Verdict]:
         return [_Verdict(source, BundleError("InvalidManifest", problem).within(source))]
     # A dump of a namespace also holds ConfigMaps that were never meant to be bundles.
     bundles = [obj for obj in config_maps if _meant_as_bundle(obj, objects)]
-    return [_check_config_map(obj) for obj in bundles or config_maps]
+    verdicts = [_check_config_map(obj) for obj in bundles or config_maps]
+    return _as_joined(verdicts, [obj for obj in objects if obj.get("kind") == "HostedCluster"])
+
+
+def _as_joined(verdicts: list[_Verdict], clusters: list[dict[str, Any]]) -> list[_Verdict]:
+    """With what goes wrong only once a cluster's two bundles are joined."""
+    bundles = {each.source: each.result for each in verdicts if isinstance(each.result, Bundle)}
+    joined = {}
+    for cluster in clusters:
+        namespace = _mapping(cluster, "metadata").get("namespace")
+        first, second = (_place(namespace, _mapping(cluster, "spec", *path).get("name")) for path in _FIELDS)
+        if first in bundles and second in bundles and bundles[first].layout.runs_into(bundles[second].layout):
+            joined[first] = bundles[first].followed_by(bundles[second])
+    return [replace(each, result=joined.get(each.source, each.result)) for each in verdicts]
+
+
+def _place(namespace: object, name: object) -> str:
+    return f"{namespace}/{name}" if namespace else str(name)
 
 
 def _meant_as_bundle(config_map: dict[str, Any], objects: list[dict[str, Any]]) -> bool:
@@ -108,7 +148,7 @@ def _meant_as_bundle(config_map: dict[str, Any], objects: list[dict[str, Any]]) 
         _mapping(cluster, "spec", *path).get("name") == name
         for cluster in objects
         if cluster.get("kind") == "HostedCluster"
-        for path in (("additionalTrustBundle",), ("configuration", "proxy", "trustedCA"))
+        for path in _FIELDS
     )
 
 
@@ -121,7 +161,8 @@ def _mapping(value: Any, *path: str) -> dict[str, Any]:
 def _check_config_map(obj: dict[str, Any]) -> _Verdict:
     metadata = _mapping(obj, "metadata")
     namespace, name = str(metadata.get("namespace") or ""), str(metadata.get("name") or "(unnamed)")
-    return _Verdict(f"{namespace}/{name}" if namespace else name, read_config_map(obj, namespace, name))
+    text = str(_mapping(obj, "data").get(KEY))
+    return _Verdict(_place(namespace, name), read_config_map(obj, namespace, name), text)
 
 
 def _report(verdicts: list[_Verdict], now: datetime) -> dict[str, Any]:
@@ -134,6 +175,7 @@ def _report(verdicts: list[_Verdict], now: datetime) -> dict[str, Any]:
     return {
         "source": None,
         "valid": failed is None,
+        "misreadable": any(entry["misreadable"] for entry in entries),
         "fingerprint": fingerprints.pop() if len(fingerprints) == 1 else None,
         "certificates": list(
             {c["fingerprint"]: c for entry in entries for c in entry["certificates"]}.values()
@@ -151,6 +193,7 @@ def _entry(verdict: _Verdict, now: datetime) -> dict[str, Any]:
     return {
         "source": verdict.source,
         "valid": bundle is not None,
+        "misreadable": bundle is not None and bundle.is_misreadable,
         "fingerprint": bundle.fingerprint if bundle else None,
         "certificates": [
             {
@@ -190,5 +233,9 @@ def _show(console: Console, verdict: _Verdict, now: datetime) -> None:
     for warning in bundle.warnings(now):
         say("Warning:", "yellow", warning)
     count = len(bundle.certificates)
-    say("Usable:", "bold green", f"{verdict.source} holds {count} certificate{'s' * (count != 1)}")
+    holds = f"{verdict.source} holds {count} certificate{'s' * (count != 1)}"
+    if bundle.is_misreadable:
+        say("Needs fixing:", "bold yellow", f"{holds}, but no pool will roll onto it; --fix prints it clean")
+    else:
+        say("Usable:", "bold green", holds)
     say("Fingerprint:", "bold", bundle.fingerprint)

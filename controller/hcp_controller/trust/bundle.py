@@ -8,7 +8,7 @@ import codecs
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 from hcp_controller.trust import pem
 from hcp_controller.trust.certificate import Certificate, read_certificate
 from hcp_controller.trust.errors import BundleError, Reason
+from hcp_controller.trust.layout import Flaw, Layout
 
 __all__ = ["KEY", "Bundle", "BundleError", "Certificate", "Reason", "parse_bundle", "read_config_map"]
 
@@ -32,6 +33,21 @@ class Bundle:
     certificates: tuple[Certificate, ...]  # never empty; unique, sorted by DER
     fingerprint: str
     commented_out: tuple[int, ...] = ()  # lines of certificates that do not count
+    layout: Layout = field(default_factory=Layout, compare=False)
+
+    @property
+    def is_misreadable(self) -> bool:
+        """Whether a node may get other certificates from the text than we do."""
+        return bool(self.layout.flaws)
+
+    def followed_by(self, proxy_ca: "Bundle") -> "Bundle":
+        """This additional bundle as nodes get it: HyperShift appends the proxy's CA, with nothing between."""
+        if not self.layout.runs_into(proxy_ca.layout):
+            return self
+        flaw = Flaw(
+            self.layout.last_line, "the last newline is missing, and HyperShift appends the proxy's CA"
+        )
+        return replace(self, layout=replace(self.layout, flaws=(*self.layout.flaws, flaw)))
 
     @property
     def expiry(self) -> datetime:
@@ -39,7 +55,7 @@ class Bundle:
         return min(certificate.not_after for certificate in self.certificates)
 
     def warnings(self, now: datetime) -> list[str]:
-        """In line order. They hold no elapsed time, so a condition that quotes them stays settled."""
+        """Flaws of layout, then the rest in line order. None holds an elapsed time, which would churn."""
         found = [(line, "a commented-out certificate is not trusted") for line in self.commented_out]
         for certificate in self.certificates:
             name = f"certificate {certificate.short_fingerprint}"
@@ -48,7 +64,7 @@ class Bundle:
             if not certificate.positive_serial:
                 problem = "has a zero or negative serial number, which some programs refuse"
                 found.append((certificate.line, f"{name} {problem}"))
-        return [f"line {line}: {warning}" for line, warning in sorted(found)]
+        return [*map(str, self.layout.flaws), *(f"line {line}: {warning}" for line, warning in sorted(found))]
 
 
 @lru_cache(maxsize=8)  # every control plane holds a copy of the same few bundles
@@ -63,7 +79,8 @@ def parse_bundle(text: str | bytes) -> Bundle:
         if block.der not in by_der:
             by_der[block.der] = read_certificate(block.der, block.line)
     ordered = sorted(by_der)
-    return Bundle(tuple(by_der[der] for der in ordered), _fingerprint(ordered), found.commented_out)
+    certificates = tuple(by_der[der] for der in ordered)
+    return Bundle(certificates, _fingerprint(ordered), found.commented_out, found.layout)
 
 
 def read_config_map(obj: Mapping[str, Any] | None, namespace: str, name: str) -> Bundle | BundleError:

@@ -6,14 +6,17 @@ roll a fleet, so anything that might be a certificate is either read, reported a
 
 import base64
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from hcp_controller.trust.distrust import refuse_distrusted
 from hcp_controller.trust.errors import BundleError, Reason
+from hcp_controller.trust.layout import BEGIN, BOM, END, Edge, Flaw, Layout, body_problem, boundary_problem
 
 _BLANKS = " \t\f\v"
 _COMMENT_STARTS = ("#", ";", "//")
-_BEGIN = "-----BEGIN CERTIFICATE-----"
-_END = "-----END CERTIFICATE-----"
+_LINE_ENDING = re.compile(r"\r\r\n|\r\n|\r|\n")
+_WIDTH = 64
 _BOUNDARY = re.compile(r"-----(?:BEGIN|END) ([^-]{1,64})-----")
 _DAMAGED_BOUNDARY = re.compile(r"-----(?:BEGIN|END\b|B(?:E(?:GI?)?)?$)")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/= \t]*")
@@ -60,17 +63,50 @@ class Block:
 class Scan:
     blocks: tuple[Block, ...]
     commented_out: tuple[int, ...]  # lines where the data of a commented-out block starts
+    layout: Layout = field(default_factory=Layout)
 
 
 def scan(text: str) -> Scan:
     """Raise BundleError for a private key anywhere, or else for the first bad line."""
+    return _scan(text, _Scanner())
+
+
+def tidy(text: str) -> str:
+    """The same certificates and notes in the same order, laid out as every program reads them."""
+    notes: list[tuple[int, str]] = []
+    blocks = _scan(text, _Scanner(notes=notes)).blocks
+    parts = sorted([*notes, *((block.line, _armour(block.der)) for block in blocks)])
+    return "".join(f"{part}\n" for _, part in parts)
+
+
+def _armour(der: bytes) -> str:
+    encoded = base64.b64encode(der).decode()
+    return "\n".join([BEGIN, *(encoded[at : at + _WIDTH] for at in range(0, len(encoded), _WIDTH)), END])
+
+
+def _scan(text: str, scanner: "_Scanner") -> Scan:
     # Concatenating files saved on Windows leaves byte-order marks in the middle.
-    text = text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    _refuse_private_keys(text)
-    scanner = _Scanner()
-    for number, line in enumerate(text.split("\n"), start=1):
-        scanner.feed(number, line.strip(_BLANKS))
-    return scanner.finish()
+    plain = text.replace(BOM, "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    _refuse_private_keys(plain)
+    refuse_distrusted(plain)
+    number, previous = 0, ""
+    for number, (raw, ending) in enumerate(_lines(text), start=1):
+        scanner.feed(number, raw, (previous, ending))
+        previous = ending
+    if scanner.begin is not None:
+        raise _cut_off(scanner.begin)
+    head, tail = Edge.of(text.partition("\n")[0]), Edge.of(text.rpartition("\n")[2])
+    layout = Layout(tuple(scanner.flaws.values()), head, tail, number)
+    return Scan(tuple(scanner.blocks), tuple(scanner.commented_out), layout)
+
+
+def _lines(text: str) -> Iterator[tuple[str, str]]:
+    """Each with its ending."""
+    start = 0
+    for ending in _LINE_ENDING.finditer(text):
+        yield text[start : ending.start()], ending[0]
+        start = ending.end()
+    yield text[start:], ""
 
 
 def _refuse_private_keys(text: str) -> None:
@@ -88,36 +124,47 @@ class _Scanner:
     begin: int | None = None  # the line of the open block's BEGIN; None between blocks
     body: list[str] = field(default_factory=list)
     previous_text: str = ""  # base64 is wrapped, so a tell-tale can span two lines
+    flaws: dict[int, Flaw] = field(default_factory=dict)  # by the line of the block's BEGIN
+    notes: list[tuple[int, str]] | None = None  # the text between blocks, if it is wanted
 
-    def feed(self, number: int, line: str) -> None:
+    def feed(self, number: int, raw: str, endings: tuple[str, str]) -> None:
+        line = raw.replace(BOM, "").strip(_BLANKS)
         if "\0" in line:
             problem = "found binary or UTF-16 data; save every certificate as PEM text in UTF-8"
             raise BundleError.at(number, Reason.NOT_UTF8, problem)
         # `cat` of a file with no last newline glues the next file's first line to an END.
-        if self.begin is not None and line.startswith(_END):
+        if self.begin is not None and line.startswith(END):
+            self._judge(self.begin, number, boundary_problem(raw, END, endings))
             self._close(self.begin)
-            line = line.removeprefix(_END).lstrip(_BLANKS)
+            line = line.removeprefix(END).lstrip(_BLANKS)
         if self.begin is not None:
             self._body_line(self.begin, number, line)
-        elif line == _BEGIN:
+            self._judge(self.begin, number, body_problem(raw))
+        elif line == BEGIN:
             self.begin = number
-        elif line.startswith(_COMMENT_STARTS):
-            if _DER_START.search(line):
-                self.commented_out.append(number)
+            if END not in raw:  # which has been reported
+                self._judge(number, number, boundary_problem(raw, BEGIN, endings))
         elif line:
+            self._text_line(number, line)
+
+    def _judge(self, begin: int, number: int, problem: str | None) -> None:
+        if problem and begin not in self.flaws:
+            self.flaws[begin] = Flaw(number, problem)
+
+    def _text_line(self, number: int, line: str) -> None:
+        if not line.startswith(_COMMENT_STARTS):
             _refuse_stray_boundary(number, line)
             _refuse_stray_data(number, line, self.previous_text)
             self.previous_text = line
-
-    def finish(self) -> Scan:
-        if self.begin is not None:
-            raise _cut_off(self.begin)
-        return Scan(tuple(self.blocks), tuple(self.commented_out))
+        elif _DER_START.search(line):
+            self.commented_out.append(number)
+        if self.notes is not None:
+            self.notes.append((number, line))
 
     def _body_line(self, begin: int, number: int, line: str) -> None:
         if _BASE64_LINE.fullmatch(line):
             self.body.append("".join(line.split()))
-        elif line.endswith(_END):
+        elif line.endswith(END):
             raise BundleError.at(number, Reason.MALFORMED_PEM, "put END CERTIFICATE on a line of its own")
         elif "-----" in line:
             raise _cut_off(begin)
@@ -146,7 +193,7 @@ class _Scanner:
 
 
 def _refuse_stray_boundary(number: int, line: str) -> None:
-    if line == _END:
+    if line == END:
         problem = (
             "END CERTIFICATE has no BEGIN line; restore the start of the certificate, or remove the rest"
         )
@@ -158,7 +205,7 @@ def _refuse_stray_boundary(number: int, line: str) -> None:
         # An unknown label is content, and is not repeated.
         found = _OTHER_BLOCKS.get(match[1], "a PEM block that is not a CERTIFICATE; remove it")
         raise BundleError.at(number, Reason.UNSUPPORTED_BLOCK, f"found {found}")
-    if _BEGIN in line and _DER_START.search(line):
+    if BEGIN in line and _DER_START.search(line):
         raise BundleError.at(number, Reason.MALFORMED_PEM, _LOST_LINE_BREAKS)
     if _DAMAGED_BOUNDARY.match(line):
         problem = (
