@@ -27,7 +27,8 @@ def fnv(data: bytes | str) -> str:
 
 def fnv_of_decimals(data: bytes) -> str:
     """The hash of bytes as Go's `%v` prints them: `[97 98 99]`."""
-    return fnv(f"[{' '.join(map(str, data))}]")
+    decimals = [str(byte) for byte in range(256)]  # shared, or a Secret of 1 MiB would take 60
+    return fnv(f"[{' '.join(map(decimals.__getitem__, data))}]")
 
 
 def shorten(base: str, suffix: str, limit: int) -> str:

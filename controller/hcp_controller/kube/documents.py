@@ -23,9 +23,10 @@ MAX_DEPTH = 100
 # What aliases may add to one input. A value counts as its length, plus _VALUE_WEIGHT.
 MAX_ALIAS_EXPANSION = 8 * 1024 * 1024
 _VALUE_WEIGHT = 32
-# For text inside an object, which is parsed on the event loop. One ConfigMap can hold half a million
-# values, enough to cost the Lease. A file in a MachineConfig takes about a dozen.
+# For text inside an object, which any tenant can write. One ConfigMap can hold half a million values.
+# A file in a MachineConfig takes about a dozen.
 MAX_EMBEDDED_VALUES = 50_000
+MAX_EMBEDDED_ALIAS_TEXT = 128 * 1024  # the characters that aliases may repeat
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -71,19 +72,21 @@ class DocumentError(Exception):
         return f"document {self.number}, line {self.line}: {self.problem}"
 
 
-def load_documents(text: str, most_values: float = math.inf) -> list[Document]:
+def load_documents(
+    text: str, most_values: float = math.inf, most_alias_text: float = math.inf
+) -> list[Document]:
     """Every document that is not empty, from a YAML stream or from JSON values that follow one another."""
     if len(text) > MAX_CHARACTERS:
         raise DocumentError(1, 1, f"the input is larger than {MAX_CHARACTERS >> 20} MiB; split it")
     if "\ufeff" in text:
         text = _DOCUMENT_BOM.sub(r"\1", text)
-    documents = _load_json(text, most_values) or _YamlReader(text, most_values).documents()
+    documents = _load_json(text, most_values) or _YamlReader(text, most_values, most_alias_text).documents()
     return [document for document in documents if document.value is not None]
 
 
-def load_embedded(text: str) -> list[Document]:
+def load_embedded(text: str, most_values: int = MAX_EMBEDDED_VALUES) -> list[Document]:
     """As `load_documents`, for a value of a ConfigMap or Secret."""
-    return load_documents(text, MAX_EMBEDDED_VALUES)
+    return load_documents(text, most_values, MAX_EMBEDDED_ALIAS_TEXT)
 
 
 def load_objects(text: str) -> list[dict[str, Any]]:
@@ -228,10 +231,12 @@ class _Node:
 class _YamlReader:
     """Recursive descent over events; the depth is checked on the way down."""
 
-    def __init__(self, text: str, most_values: float) -> None:
+    def __init__(self, text: str, most_values: float, most_alias_text: float) -> None:
         self._text = text
         self._most_values = most_values
+        self._most_alias_text = most_alias_text
         self._values = 0
+        self._alias_text = 0
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
         self._anchors: dict[str, _Node] = {}
         self._number = 1
@@ -311,6 +316,11 @@ class _YamlReader:
         if self._expansion > MAX_ALIAS_EXPANSION:
             raise self._error(event, f"aliases expand to more than {MAX_ALIAS_EXPANSION >> 20} MiB")
         self._count(event, node.count)
+        self._alias_text += node.weight - node.count * _VALUE_WEIGHT
+        if self._alias_text > self._most_alias_text:
+            raise self._error(
+                event, f"aliases repeat more than {self._most_alias_text // 1024:.0f} KiB of text"
+            )
         # A copy, so that changing one place in a document never changes another.
         return _Node(copy.deepcopy(node.value), node.weight, node.height, node.count)
 

@@ -94,6 +94,15 @@ class Store:
         result: T = results[compute]
         return result
 
+    def has_derived(self, obj: Obj, compute: Callable[[Obj], Any]) -> bool:
+        key = key_of(obj)
+        return obj is self._bodies.get(key) and compute in self._derived.get(key, ())
+
+    def keep_derived(self, obj: Obj, compute: Callable[[Obj], T], result: T) -> None:
+        """For a body, what was worked out elsewhere."""
+        if obj is self._bodies.get(key := key_of(obj)):
+            self._derived.setdefault(key, {})[compute] = result
+
     # Bodies, for a source that watches only metadata.
 
     def body(self, key: Key) -> Obj | None:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.objects import Key, Obj
+from hcp_controller.kube.offload import Turn, is_costly, on_thread
 from hcp_controller.kube.source import Source
 
 T = TypeVar("T")
@@ -18,8 +19,11 @@ T = TypeVar("T")
 class View:
     """One pass's access to the stores."""
 
-    def __init__(self, cache: Cache, on_read: Callable[[Topic], None] = lambda topic: None) -> None:
+    def __init__(
+        self, cache: Cache, on_read: Callable[[Topic], None] = lambda topic: None, turn: Turn | None = None
+    ) -> None:
         self._cache = cache
+        self._turn = turn  # to use a thread; None where nobody else is kept waiting
         # Call this directly to be woken by a topic that is not in any store.
         self.follow = on_read
 
@@ -46,6 +50,23 @@ class View:
     def derive(self, source: Source, obj: Obj, compute: Callable[[Obj], T]) -> T:
         """`compute(obj)`, shared by all readers of this version. `compute` must be a constant."""
         return self._cache.stores[source].derive(obj, compute)
+
+    async def parse(
+        self, source: Source, obj: Obj, compute: Callable[[Obj], T], *, costly: bool = False
+    ) -> T:
+        """As `derive`, for the data of a ConfigMap or Secret. Costly work leaves the event loop.
+
+        `costly` is for data whose size does not show it.
+        """
+        store = self._cache.stores[source]
+        if self._turn is None or store.has_derived(obj, compute) or not (costly or is_costly(obj)):
+            return store.derive(obj, compute)
+        async with self._turn():
+            if store.has_derived(obj, compute):  # by the pass before this one
+                return store.derive(obj, compute)
+            result = await on_thread(compute, obj)
+            store.keep_derived(obj, compute, result)
+            return result
 
 
 class _Subscription(set[Key]):

@@ -2,12 +2,14 @@
 
 import heapq
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
 from hcp_controller.kube.apply import Applier
 from hcp_controller.kube.cache import Cache, Topic
@@ -16,6 +18,7 @@ from hcp_controller.kube.errors import Conflict, HeldBack, KubeError
 from hcp_controller.kube.events import Event, LastingEvents
 from hcp_controller.kube.fights import Fights
 from hcp_controller.kube.objects import Key, dig, version_of
+from hcp_controller.kube.offload import Lanes, Turn
 from hcp_controller.kube.reconciler import FleetAware, Pass, Reconciler
 from hcp_controller.kube.view import Readers, View
 from hcp_controller.runtime.fights import FightReports
@@ -46,6 +49,8 @@ class Controller:
         self._client = client
         self._record = record
         self._workers = workers
+        self._slots = anyio.Semaphore(workers, fast_acquire=True)
+        self._lanes = Lanes()
         self._gauges = metrics.objects
         self._metrics = metrics.controller(reconciler.name, workers)
         self._readers = Readers()
@@ -67,7 +72,7 @@ class Controller:
                 self._add(key, BACKLOG)
             async with anyio.create_task_group() as workers:
                 for _ in range(self._workers):
-                    workers.start_soon(self._work, name=f"{self._reconciler.name} worker")
+                    self._hire(workers)
         finally:
             unsubscribe()
 
@@ -94,22 +99,42 @@ class Controller:
         self._queued(key)
         self._queue.add(key, priority=priority)
 
-    async def _work(self) -> None:
-        while True:
+    def _hire(self, workers: TaskGroup) -> None:
+        workers.start_soon(self._work, workers, name=f"{self._reconciler.name} worker")
+
+    async def _work(self, workers: TaskGroup) -> None:
+        """A worker whose pass has to wait for a thread is replaced, and leaves after that pass."""
+        replaced = False
+
+        @asynccontextmanager
+        async def turn(tenant: str) -> AsyncIterator[None]:
+            nonlocal replaced
+            if not replaced:
+                replaced = True
+                self._hire(workers)
+            self._slots.release()
+            try:
+                async with self._lanes.turn(tenant):
+                    yield
+            finally:
+                await self._slots.acquire()
+
+        while not replaced:
             try:
                 key = await self._queue.get()
             except ShutDown:
                 return
             try:
-                if not self._stopping:
-                    with structlog.contextvars.bound_contextvars(
-                        controller=self._reconciler.name, namespace=key.namespace, name=key.name
-                    ):
-                        await self._reconcile(key)
+                async with self._slots:
+                    if not self._stopping:
+                        with structlog.contextvars.bound_contextvars(
+                            controller=self._reconciler.name, namespace=key.namespace, name=key.name
+                        ):
+                            await self._reconcile(key, partial(turn, key.namespace))
             finally:
                 self._queue.done(key)
 
-    async def _reconcile(self, key: Key) -> None:
+    async def _reconcile(self, key: Key, turn: Turn) -> None:
         read: set[Topic] = set()
 
         def on_read(topic: Topic) -> None:
@@ -120,7 +145,7 @@ class Controller:
         owner = key, dig(primaries.get(key), "metadata", "uid")
         applier = Applier(self._client, self._cache, self._fights, owner)
         record = self._lasting.recorder_for(key, self._record)
-        this = Pass(key, datetime.now(UTC), View(self._cache, on_read), applier, record, publish)
+        this = Pass(key, datetime.now(UTC), View(self._cache, on_read, turn), applier, record, publish)
         complete = await self._attempt(this)
         if (wait := self._fight_reports.after_pass(key, primaries.get(key), applier.held)) is not None:
             self._queue.add_after(key, max(wait, 0.01))
