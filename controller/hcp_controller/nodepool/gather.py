@@ -23,11 +23,14 @@ from hcp_controller.nodepool.inputs.bundles import Bundles, NamedBundle, gather_
 from hcp_controller.nodepool.inputs.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.inputs.machineconfig import (
     Config,
-    fitting,
-    read_config_map,
-    read_user_config_map,
+    fingerprint_in,
+    holds_much,
+    read_part,
+    read_user_part,
 )
+from hcp_controller.nodepool.inputs.pool_configs import PoolConfigs
 from hcp_controller.nodepool.inputs.tuning import gather_tuning
+from hcp_controller.nodepool.inputs.versions import RHEL_10, RUNC_ON_RHEL_10
 from hcp_controller.nodepool.pacing.policy import read_policy, with_misplaced
 from hcp_controller.nodepool.snapshot import (
     Owned,
@@ -38,7 +41,7 @@ from hcp_controller.nodepool.snapshot import (
     request_value,
 )
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, marker_name
+from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, STATE, marker_name
 from hcp_controller.nodepool.stored.state import State, read_state
 from hcp_controller.release.catalog import Catalog
 
@@ -65,7 +68,7 @@ async def gather(
     )
     topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
     secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
-    pull_secret = view.derive(SECRETS, secret, read_pull_secret) if secret else None
+    pull_secret = await view.parse(SECRETS, secret, read_pull_secret) if secret else None
     credentials = pull_secret.content if pull_secret else b""
     api_proxy = await _api_proxy(view, cluster, topology)
     release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
@@ -164,7 +167,7 @@ async def _load_all(view: View, source: Source, listed: list[Obj]) -> dict[str, 
 
 async def _api_proxy(view: View, cluster: HostedCluster, topology: Topology) -> ApiProxy | Unusable:
     secret = await view.load(SECRETS, cluster.metadata.namespace, cluster.status.kubeconfig.name)
-    server = view.derive(SECRETS, secret, read_kubeconfig) if secret else None
+    server = await view.parse(SECRETS, secret, read_kubeconfig) if secret else None
     router = view.get(SERVICES, "hypershift-sharedingress", "router") if topology.shared_ingress else None
     balancers = dig(router, "status", "loadBalancer", "ingress") or [{}]
     return plan_api_proxy(cluster, topology, server, balancers[0].get("ip", ""))
@@ -176,30 +179,35 @@ async def _configs(
     namespace = pool.control_plane_namespace
     core = await _load_all(view, CONFIG_MAPS, view.find(CONFIG_MAPS, "core-config", namespace))
     generated = [obj for obj in owned.config_maps.values() if labels_of(obj).get(GENERATED_CONFIG) == "true"]
-    parsed = [view.derive(CONFIG_MAPS, obj, read_config_map) for obj in (*core.values(), *generated)]
-    users = []
+    await _read_ahead_for_adoption(view, pool, owned)
+    total, users = PoolConfigs(view), []
+    for obj in (*core.values(), *generated):
+        if isinstance(part := await total.add(obj, read_part), Unusable):
+            return part, ()
     for name in dict.fromkeys(entry.name for entry in pool.spec.config):
         found = await view.load(CONFIG_MAPS, pool.metadata.namespace, name, fresh=fresh)
         if found is None:
-            parsed.append(
-                Unusable(f"ConfigMap {pool.metadata.namespace}/{name}, named in spec.config, does not exist")
-            )
-            continue
-        parsed.append(documents := view.derive(CONFIG_MAPS, found, read_user_config_map))
-        if not isinstance(documents, Unusable):
-            kinds = tuple(config.kind for config in documents)
-            users.append(UserConfig(name, found["data"]["config"], kinds, our_keys(found)))
+            place = f"{pool.metadata.namespace}/{name}"
+            return Unusable(f"ConfigMap {place}, named in spec.config, does not exist"), ()
+        if isinstance(part := await total.add(found, read_user_part), Unusable):
+            return part, ()
+        kinds = tuple(config.kind for config in part.configs)
+        users.append(UserConfig(name, found["data"]["config"], kinds, our_keys(found)))
     if len(holders := [user.name for user in users if "KubeletConfig" in user.kinds]) > 1:
-        parsed.append(
-            Unusable(f"a pool can have one KubeletConfig, but these each hold one: {', '.join(holders)}")
-        )
+        return Unusable(
+            f"a pool can have one KubeletConfig, but these each hold one: {', '.join(holders)}"
+        ), ()
     if len(core) != (expected := 3 if cluster.spec.image_content_sources else 2):
-        parsed.append(
-            Unusable(f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}")
-        )
-    configs: list[Config] = []
-    for documents in parsed:
-        if isinstance(documents, Unusable):
-            return documents, ()
-        configs += documents
-    return fitting(tuple(configs)), tuple(users)
+        return Unusable(
+            f"waiting for {expected} core ignition configs in {namespace}; there are {len(core)}"
+        ), ()
+    if pool.spec.os_image_stream.name == RHEL_10 and any(config.uses_runc for config in total.configs):
+        return RUNC_ON_RHEL_10, ()
+    return total.configs, tuple(users)
+
+
+async def _read_ahead_for_adoption(view: View, pool: NodePool, owned: Owned) -> None:
+    """Adopting a pool compares its configs with its token's, of which a small token can hold many."""
+    if STATE not in pool.metadata.annotations:
+        for token in filter(holds_much, owned.secrets.values()):
+            await view.parse(SECRETS, token, fingerprint_in, costly=True)

@@ -19,7 +19,7 @@ from hcp_controller.nodepool.rollout.rotation import difference, explain_doubts,
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_request
 from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.nodepool.stored.state import State
-from hcp_controller.nodepool.wanted import describe
+from hcp_controller.nodepool.wanted import describe, input_warnings
 from hcp_controller.telemetry.gauges import Sample
 from hcp_controller.telemetry.metrics import Metrics
 
@@ -107,6 +107,7 @@ class Reporter:
 
 def _troubles(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[tuple[str, str]]:
     state = progress.state
+    yield from input_warnings(snapshot)
     if snapshot.policy.mistake:
         yield INVALID_ANNOTATION, f"Rollouts for shared inputs are held: {snapshot.policy.mistake}"
     if state is None:

@@ -1,6 +1,6 @@
 """What should be on a pool's nodes now: a fingerprint for each usable input, a reason for each other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,17 +10,19 @@ from hcp_controller.nodepool.inputs.apiproxy import ApiProxy
 from hcp_controller.nodepool.inputs.bundles import FIELDS, bundle_fingerprints
 from hcp_controller.nodepool.inputs.egress import node_proxy
 from hcp_controller.nodepool.inputs.machineconfig import set_fingerprint
-from hcp_controller.nodepool.inputs.versions import version_problem
+from hcp_controller.nodepool.inputs.versions import RUNC_ON_RHEL_10, stream_problem, version_problem
 from hcp_controller.nodepool.platforms.wanted import Template, wanted_template
 from hcp_controller.nodepool.snapshot import Lookup, Snapshot
 from hcp_controller.nodepool.stored.fingerprint import Input, Unusable, fingerprint, without_empties
 from hcp_controller.nodepool.stored.names import HAPROXY_IMAGE
+from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.model import Release, ReleaseError, minor_of
 from hcp_controller.trust.bundle import BundleError
 
 _OPERATOR_IMAGE = HYPERSHIFT + "control-plane-operator-image"
 _FIRST_MINOR_WITH_TLS_PROFILE = 23
 _ORDERED_LIST = "containerRuntimeSearchRegistries"  # the other registry lists are sets
+_BOOT_FROM_STREAM = ("AWS", "Azure")  # their templates name the stream's boot image
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,9 @@ def read_inputs(snapshot: Snapshot) -> Inputs:
     release = _release(snapshot)
     image = _proxy_image(snapshot, release)
     template = wanted_template(snapshot, release if isinstance(release, Release) else None)
+    stream = os_stream(snapshot)
+    if isinstance(stream, Unusable) and pool.spec.platform.type in _BOOT_FROM_STREAM:
+        template = stream
     proxy, configs, pull_secret = snapshot.api_proxy, snapshot.configs, snapshot.pull_secret
     values: dict[Input, str | Unusable] = {
         Input.VERSION: release if isinstance(release, Unusable) else fingerprint(release.version),
@@ -66,7 +71,7 @@ def read_inputs(snapshot: Snapshot) -> Inputs:
         Input.TLS_PROFILE: release
         if isinstance(release, Unusable)
         else fingerprint(_tls_profile(snapshot, release)),
-        Input.OS_STREAM: fingerprint(pool.os_stream),
+        Input.OS_STREAM: stream if isinstance(stream, Unusable) else fingerprint(stream),
         Input.API_PROXY: proxy if isinstance(proxy, Unusable) else fingerprint(proxy.meaning),
         Input.API_PROXY_IMAGE: image if isinstance(image, Unusable) else fingerprint(image.canonical),
     }
@@ -89,6 +94,30 @@ def read_inputs(snapshot: Snapshot) -> Inputs:
         proxy_image=image if isinstance(image, ProxyImage) else None,
         template=template if isinstance(template, Template) else None,
     )
+
+
+def os_stream(snapshot: Snapshot) -> str | Unusable:
+    pool, release = snapshot.pool, _release(snapshot)
+    if snapshot.configs is RUNC_ON_RHEL_10:
+        return RUNC_ON_RHEL_10
+    version = release.version if isinstance(release, Release) else _running_version(snapshot)
+    problem = stream_problem(pool.spec.os_image_stream.name, version)
+    return Unusable(problem) if problem else pool.os_stream
+
+
+def _running_version(snapshot: Snapshot) -> str:
+    state = snapshot.state
+    return state.target.release_version if isinstance(state, State) else snapshot.pool.status.version
+
+
+def input_warnings(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    """A reason and a message for what is rolled out as it is, though nodes cannot use all of it."""
+    if isinstance(snapshot.api_proxy, ApiProxy) and snapshot.api_proxy.lacks_login:
+        yield (
+            "ProxyCredentialsUnused",
+            "the HostedCluster's httpsProxy holds credentials (a user and password), which the nodes' API "
+            "proxy cannot use; let nodes reach the API server without them, or add it to noProxy",
+        )
 
 
 def describe(snapshot: Snapshot, changed: tuple[str, ...]) -> str:

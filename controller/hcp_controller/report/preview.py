@@ -11,7 +11,13 @@ from hcp_controller.kube.objects import Key, Obj, dig, key_of
 from hcp_controller.nodepool.assessment import cluster_of
 from hcp_controller.nodepool.assist.marker import is_listed, marker_step
 from hcp_controller.nodepool.gather import parse_cluster
-from hcp_controller.nodepool.inputs.bundles import NamedBundle, bundle_certificates, gather_bundles, summarise
+from hcp_controller.nodepool.inputs.bundles import (
+    NamedBundle,
+    bundle_certificates,
+    gather_bundles,
+    layout_warnings,
+    summarise,
+)
 from hcp_controller.nodepool.manage.ignored import ignored_fields
 from hcp_controller.nodepool.pacing.ledger import Trouble
 from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
@@ -21,7 +27,7 @@ from hcp_controller.nodepool.rollout.rotation import difference, risks
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable
-from hcp_controller.nodepool.wanted import read_inputs
+from hcp_controller.nodepool.wanted import input_warnings, read_inputs
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.report.base import Report
 from hcp_controller.report.forecast import Forecast, forecast, has_revision
@@ -169,6 +175,8 @@ def _errors(old: Snapshot, new: Snapshot, found: Forecast | None, indirect: list
         if starved or (old.pool.spec, old.cluster.spec) != (new.pool.spec, new.cluster.spec):
             yield f"cannot tell what would roll: {unread}"
             return
+    if isinstance(new.tuning, Unusable) and new.tuning != old.tuning:
+        yield new.tuning.message
     known = read_inputs(old).unusable
     for input_, problem in read_inputs(new).unusable.items():
         still_to_come = input_ is Input.MACHINE_CONFIG and "imageContentSources" in indirect
@@ -181,6 +189,8 @@ def _warnings(old: Snapshot, new: Snapshot, found: Forecast | None, indirect: li
         yield unread
     if new.policy.mistake:
         yield new.policy.mistake
+    yield from layout_warnings(new.bundles)
+    yield from (message for _, message in input_warnings(new))
     unknown_platform = read_inputs(new).template is None and new.pool.has_machines
     for field in indirect + (_edited(old.raw, new.raw, ("platform",)) if unknown_platform else []):
         yield f"may roll for the change of spec.{field}, which another operator acts on"

@@ -14,14 +14,14 @@ from urllib.parse import urlsplit
 from hcp_controller.api.cluster import HostedCluster, HostedClusterSpec
 from hcp_controller.api.names import host_port
 from hcp_controller.api.topology import Topology
-from hcp_controller.kube.documents import DocumentError, load_documents, load_embedded
+from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.objects import Obj, dig, secret_text
 from hcp_controller.nodepool.inputs.egress import covers, exemptions
 from hcp_controller.nodepool.inputs.machineconfig import (
     API_PROXY_NAME,
     Config,
     normalise,
-    unpack,
+    proxy_config_in,
 )
 from hcp_controller.nodepool.inputs.manifests import to_yaml
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -32,6 +32,8 @@ _ADD_ADDRESS = "/usr/local/bin/setup-apiserver-ip.sh"
 _REMOVE_ADDRESS = "/usr/local/bin/teardown-apiserver-ip.sh"
 # These values land in a root shell script and in HAProxy's config.
 _HARMLESS = re.compile(r"[\w.:-]+", re.ASCII)
+_MOST_VALUES = 2_000  # in a kubeconfig or a pod
+_MOST_EXEMPTIONS = 2_000
 
 
 class Address(NamedTuple):
@@ -48,6 +50,7 @@ class ApiProxy:
     remote: Address
     via: Address | None = None  # a forward proxy, which HAProxy cannot speak to
     cluster_id: str = ""  # how shared ingress tells clusters apart
+    lacks_login: bool = False  # the forward proxy's URL has one, and the pod takes only an address
 
     @property
     def meaning(self) -> list[str]:
@@ -61,7 +64,7 @@ def read_kubeconfig(secret: Obj) -> Address | None:
         return next(item for item in config[section] if item["name"] == name)  # type: ignore[no-any-return]
 
     try:
-        config = load_embedded(secret_text(secret, "kubeconfig"))[0].value
+        config = load_embedded(secret_text(secret, "kubeconfig"), _MOST_VALUES)[0].value
         cluster = entry("contexts", config["current-context"])["context"]["cluster"]
         return _address_of(entry("clusters", cluster)["cluster"]["server"])
     except (DocumentError, LookupError, TypeError, AttributeError, StopIteration):
@@ -92,11 +95,13 @@ def plan_api_proxy(
         return Unusable(
             "waiting for a readable kubeconfig in the Secret that the HostedCluster's status names"
         )
+    elif spec.proxy.https_proxy and spec.proxy.no_proxy.count(",") >= _MOST_EXEMPTIONS:
+        return Unusable(f"the HostedCluster's noProxy has over {_MOST_EXEMPTIONS:,} entries")
     elif spec.proxy.https_proxy and not _exempt(spec, local, server):
         via = _address_of(spec.proxy.https_proxy)
         if via is None:
             return Unusable("the HostedCluster's httpsProxy is not a URL")
-        proxy = ApiProxy(local, server, via)
+        proxy = ApiProxy(local, server, via, lacks_login="@" in urlsplit(spec.proxy.https_proxy).netloc)
     elif not topology.shared_ingress:
         proxy = ApiProxy(local, server)
     elif shared_ingress:
@@ -218,9 +223,9 @@ def _pod(proxy: ApiProxy, image: str) -> Obj:
 def running_pod(config: Config) -> tuple[str, bool]:
     """From a token's proxy config, ours or stock's: the image, and whether it is the forward-proxy pod."""
     try:
-        files = dig(load_documents(config.text)[0].value, "spec", "config", "storage", "files")
+        files = dig(load_embedded(config.text)[0].value, "spec", "config", "storage", "files")
         source = next(file["contents"]["source"] for file in files if file["path"] == _POD_PATH)
-        pod = load_documents(base64.b64decode(source.partition("base64,")[2]).decode())[0].value
+        pod = load_embedded(base64.b64decode(source.partition("base64,")[2]).decode(), _MOST_VALUES)[0].value
         container = pod["spec"]["containers"][0]
         return str(container["image"]), container["name"] != "haproxy"
     except (DocumentError, LookupError, TypeError, ValueError, AttributeError, StopIteration):
@@ -228,5 +233,5 @@ def running_pod(config: Config) -> tuple[str, bool]:
 
 
 def running_proxy(token: Obj | None) -> tuple[str, bool]:
-    proxy = next((config for config in unpack(token) or () if config.name == API_PROXY_NAME), None)
+    proxy = proxy_config_in(token)
     return running_pod(proxy) if proxy else ("", False)

@@ -1,6 +1,6 @@
 """The two trust bundles that a HostedCluster can name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -34,6 +34,10 @@ class NamedBundle:
     def fingerprint(self) -> str | None:
         return self.verdict.fingerprint[:16] if isinstance(self.verdict, Bundle) else None
 
+    @property
+    def is_misreadable(self) -> bool:
+        return isinstance(self.verdict, Bundle) and self.verdict.is_misreadable
+
 
 Bundles = Mapping[Input, NamedBundle]  # only those that the cluster names
 
@@ -66,10 +70,26 @@ async def gather_bundles(view: View, cluster: HostedCluster, *, fresh: bool = Fa
         if not name:
             continue
         if config_map := await view.load(CONFIG_MAPS, namespace, name, fresh=fresh):
-            bundles[input_] = view.derive(CONFIG_MAPS, config_map, read_bundle)
+            bundles[input_] = await view.parse(CONFIG_MAPS, config_map, read_bundle)
         else:
             bundles[input_] = NamedBundle(name, read_config_map(None, namespace, name))
-    return bundles
+    return _as_joined(bundles)
+
+
+def _as_joined(bundles: Bundles) -> Bundles:
+    first, second = (bundles.get(input_) for input_ in FIELDS)
+    if not (first and second and isinstance(first.verdict, Bundle) and isinstance(second.verdict, Bundle)):
+        return bundles
+    joined = replace(first, verdict=first.verdict.followed_by(second.verdict))
+    return {input_: joined if named.name == first.name else named for input_, named in bundles.items()}
+
+
+def layout_warnings(bundles: Bundles) -> Iterator[str]:
+    """One for each ConfigMap that nodes may misread."""
+    for named in {named.name: named for named in bundles.values()}.values():
+        if isinstance(named.verdict, Bundle) and (flaws := named.verdict.layout.flaws):
+            more = f" (and {len(flaws) - 1} more)" if len(flaws) > 1 else ""
+            yield f"ConfigMap {named.name}, {flaws[0]}{more}; `hcp-controller check-bundle --fix` mends it"
 
 
 def bundle_fingerprints(bundles: Bundles) -> dict[str, str]:

@@ -66,6 +66,7 @@ class ServerConfig:
     image: Obj | None
     written: Written | None = None
     is_unedited: bool = False  # since it was created
+    is_misreadable: bool = False  # nodes may not get `certificates` from its text
 
 
 def _read_server_config(config_map: Obj) -> ServerConfig:
@@ -79,17 +80,24 @@ def _read_server_config(config_map: Obj) -> ServerConfig:
         return value if isinstance(value, dict) else None
 
     certificates: frozenset[str] | BundleError | None = None
+    is_misreadable = False
     if text := data.get("user-ca-bundle-config.yaml"):
         merged = part("user-ca-bundle-config.yaml", "data")
         pem = text if merged is None or text.startswith("-----") else str(merged.get(KEY) or "")
         try:
-            certificates = frozenset(short_fingerprints(parse_bundle(pem)).split())
+            bundle = parse_bundle(pem)
+            certificates, is_misreadable = (
+                frozenset(short_fingerprints(bundle).split()),
+                bundle.is_misreadable,
+            )
         except BundleError as error:
             certificates = frozenset() if error.reason in _NOTHING else error
     proxy, image = part("cluster-proxy-01-config.yaml", "spec"), part("image-config.yaml", "spec")
     written, created = last_written(config_map), parse_time(config_map["metadata"].get("creationTimestamp"))
     is_unedited = written is not None and written.at == created
-    return ServerConfig(data.get("configuration-hash"), certificates, proxy, image, written, is_unedited)
+    return ServerConfig(
+        data.get("configuration-hash"), certificates, proxy, image, written, is_unedited, is_misreadable
+    )
 
 
 def _cloud_config_guard(config_map: Obj) -> str:
@@ -142,6 +150,12 @@ class Copies:
                 return "ConfigMap machine-config-server"
         return None
 
+    def misreadable(self, bundles: Bundles) -> str | None:
+        """The copy from which new nodes may not get the certificates that it holds."""
+        if Input.ADDITIONAL_TRUST_BUNDLE in bundles and self.bundle and self.bundle.is_misreadable:
+            return "ConfigMap user-ca-bundle"
+        return "ConfigMap machine-config-server" if self.server and self.server.is_misreadable else None
+
     def behind_on_settings(
         self, changed: Collection[str], cluster: HostedCluster, pull_secret: PullSecret | None
     ) -> str | None:
@@ -177,10 +191,10 @@ async def gather_copies(view: View, cluster: HostedCluster) -> Copies:
     azure = cluster.spec.platform.type == "Azure"
     cloud = await view.load(CONFIG_MAPS, namespace, "azure-cloud-config") if azure else None
     return Copies(
-        view.derive(CONFIG_MAPS, bundle, read_bundle) if bundle else None,
-        view.derive(SECRETS, secret, read_pull_secret) if secret else None,
-        view.derive(CONFIG_MAPS, server, _read_server_config) if server else None,
-        view.derive(CONFIG_MAPS, cloud, _cloud_config_guard) if cloud else None,
+        await view.parse(CONFIG_MAPS, bundle, read_bundle) if bundle else None,
+        await view.parse(SECRETS, secret, read_pull_secret) if secret else None,
+        await view.parse(CONFIG_MAPS, server, _read_server_config) if server else None,
+        await view.parse(CONFIG_MAPS, cloud, _cloud_config_guard) if cloud else None,
     )
 
 

@@ -2,12 +2,19 @@
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import HYPERSHIFT
+from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.release.model import minor_of
 
 _SKIP_VALIDATION = HYPERSHIFT + "skip-release-image-validation"
 _OLDEST_MINOR = 14
 _WIDEST_SKEW = 3
 _FIRST_MINOR_WITH_BUNDLE_GUARD = 18
+_FIRST_MINOR_WITH_RHEL_10 = 23  # 5.0
+
+RHEL_10 = "rhel-10"
+RUNC_ON_RHEL_10 = Unusable(
+    f"spec.osImageStream is {RHEL_10}, which has no runc, and a ContainerRuntimeConfig asks for runc"
+)
 
 
 def _cluster_version(cluster: HostedCluster) -> str:
@@ -34,6 +41,15 @@ def version_problem(version: str, running: str, cluster: HostedCluster) -> str |
         return f"version {version} is ahead of the HostedCluster's {_cluster_version(cluster)}"
     if minor < (minor_of(running) or 0):
         return f"version {version} would take the pool back a minor version from {running}"
+    return None
+
+
+def stream_problem(stream: str, version: str) -> str | None:
+    """Why a release cannot run the OS stream that a pool asks for."""
+    if stream == RHEL_10 and (minor_of(version) or 0) < _FIRST_MINOR_WITH_RHEL_10:
+        return (
+            f"spec.osImageStream {RHEL_10} needs release 5.0 or later, and the pool has {version or 'none'}"
+        )
     return None
 
 

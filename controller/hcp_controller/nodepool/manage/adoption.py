@@ -16,7 +16,7 @@ from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.inputs.apiproxy import running_proxy
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.inputs.egress import node_proxy
-from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, set_fingerprint, unpack
+from hcp_controller.nodepool.inputs.machineconfig import fingerprint_in, set_fingerprint
 from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
@@ -156,10 +156,9 @@ def _as_found(snapshot: Snapshot, inputs: Inputs, hash_: str, now: datetime) -> 
 def doubts(snapshot: Snapshot, inputs: Inputs, hash_: str, among: Collection[str]) -> tuple[str, ...]:
     """Those of the inputs `among` which the running Secrets and template do not match, bundles aside."""
     token, found = snapshot.token(hash_), []
-    if (configs := unpack(token)) and not isinstance(snapshot.configs, Unusable):
-        running = (config for config in configs if config.name != API_PROXY_NAME)
-        if set_fingerprint(running) != set_fingerprint(snapshot.configs):
-            found.append(Input.MACHINE_CONFIG)
+    configs = snapshot.configs
+    if not isinstance(configs, Unusable) and fingerprint_in(token) not in (None, set_fingerprint(configs)):
+        found.append(Input.MACHINE_CONFIG)
     try:
         proxy = dig(json.loads(secret_text(snapshot.user_data(hash_), "value")), "ignition", "proxy") or None
         if proxy != node_proxy(snapshot.cluster.spec):

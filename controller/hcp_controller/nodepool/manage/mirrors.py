@@ -1,6 +1,7 @@
 """The ConfigMaps that a pool places in the control-plane namespace for other operators to read."""
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 from hcp_controller.api.names import HYPERSHIFT, OWNED, POOL, shorten
@@ -9,6 +10,7 @@ from hcp_controller.kube.documents import DocumentError, load_embedded
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Obj, dig, labels_of
 from hcp_controller.nodepool.inputs import machineconfig, tuning
+from hcp_controller.nodepool.inputs.sizes import MOST_TUNING
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.fingerprint import Unusable, fingerprint, without_empties
 from hcp_controller.nodepool.stored.names import GENERATED_CONFIG
@@ -49,9 +51,11 @@ def _tuning(snapshot: Snapshot, tunings: tuple[tuning.Tuning, ...]) -> Iterator[
         yield _config_map(snapshot, name, {label: "true"}, {tuning.KEY: kept})
 
 
+@lru_cache(maxsize=16)  # where stock's text is kept, every pass compares it
 def _meaning(text: str) -> Any:
     try:
-        return sorted(fingerprint(without_empties(document.value)) for document in load_embedded(text))
+        documents = load_embedded(text, 2 * MOST_TUNING.values)
+        return sorted(fingerprint(without_empties(document.value)) for document in documents)
     except DocumentError:
         return None
 

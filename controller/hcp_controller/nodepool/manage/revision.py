@@ -7,7 +7,7 @@ from hcp_controller.nodepool.capi.templates import template_of
 from hcp_controller.nodepool.capi.workload import upgraded_to
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, render_api_proxy
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
-from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, pack, unpack
+from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, kept_configs, pack
 from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
 from hcp_controller.nodepool.rollout.progress import Payload
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -77,7 +77,7 @@ def build_payload(
     """For a revision whose token is yet to be made. Unusable inputs are taken from the last token."""
     unusable = inputs.unusable
     token = snapshot.token(last.hash) if last else None
-    kept = unpack(token) if unusable.keys() & {Input.MACHINE_CONFIG, Input.API_PROXY} else ()
+    kept = kept_configs(token) if unusable.keys() & {Input.MACHINE_CONFIG, Input.API_PROXY} else ()
     if kept is None:
         return unusable.get(Input.MACHINE_CONFIG) or unusable[Input.API_PROXY]
     if isinstance(snapshot.configs, Unusable):

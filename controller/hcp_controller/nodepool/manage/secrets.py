@@ -26,6 +26,7 @@ from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.nodepool.stored.state import Revision, State
+from hcp_controller.nodepool.wanted import os_stream
 from hcp_controller.release.model import Release
 
 # Long enough for a machine that has its user data to finish booting.
@@ -80,13 +81,20 @@ def _first_values(snapshot: Snapshot, state: State, payload: Payload) -> dict[st
         "release": payload.release_image,
         "release-version": state.target.release_version,
         "config": payload.config,
-        "os-stream": snapshot.pool.os_stream,
+        "os-stream": _os_stream(snapshot),
         copies.BUNDLE_GUARD: (bundle and bundle.guard) or _last_guard(snapshot, copies.BUNDLE_GUARD),
         copies.PULL_SECRET_GUARD: (secret and secret.guard)
         or _last_guard(snapshot, copies.PULL_SECRET_GUARD),
         copies.CONFIGURATION_GUARD: copies.predicted_configuration_guard(snapshot.cluster),
         copies.CLOUD_CONFIG_GUARD: "",
     }
+
+
+def _os_stream(snapshot: Snapshot) -> str:
+    stream = os_stream(snapshot)
+    return (
+        stream if isinstance(stream, str) else secret_text(_stored_token(snapshot), "os-stream") or "rhel-9"
+    )
 
 
 def _stored_token(snapshot: Snapshot) -> Obj | None:

@@ -22,7 +22,7 @@ from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored import names
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.stored.state import State
-from hcp_controller.nodepool.wanted import Inputs, describe
+from hcp_controller.nodepool.wanted import Inputs, describe, input_warnings
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.trust.bundle import Bundle, BundleError
 
@@ -43,9 +43,10 @@ def pool_conditions(
     if problem := ignition_problem(snapshot):
         yield valid("IgnitionEndpointAvailable", problem)
     yield from _release(snapshot, inputs, progress)
-    config_inputs = (Input.MACHINE_CONFIG, Input.API_PROXY, Input.PULL_SECRET)
+    config_inputs = (Input.MACHINE_CONFIG, Input.OS_STREAM, Input.API_PROXY, Input.PULL_SECRET)
     problem = next((unusable[i] for i in config_inputs if i in unusable), None)
-    yield valid("ValidMachineConfig", problem or _pull_secret_copy_problem(snapshot))
+    remarks = "; ".join(message for _, message in input_warnings(snapshot))
+    yield valid("ValidMachineConfig", problem or _pull_secret_copy_problem(snapshot), remarks)
     yield _trust(snapshot, inputs, now)
     yield valid("ValidTuningConfig", snapshot.tuning if isinstance(snapshot.tuning, Unusable) else None)
     yield from _platform(snapshot, inputs)

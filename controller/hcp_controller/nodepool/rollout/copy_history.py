@@ -23,6 +23,12 @@ class Copy:
     written: Mapping[Input, Written]  # for each bundle, the last write that can have changed its part
     is_blank: bool = False  # it has no place for bundles, so it says nothing of their earlier values
     is_unedited: bool = False  # since it was created
+    is_misreadable: bool = False  # a node may get none of the certificates from its text
+
+    @property
+    def readable(self) -> frozenset[str]:
+        """The certificates that a node is sure to get from it."""
+        return frozenset() if self.is_misreadable else self.certificates or frozenset()
 
     def change_at(self, input_: Input, at: datetime) -> Written:
         """A change of which only the time was kept. If later ones hide its version, it counts as late."""
@@ -35,6 +41,19 @@ class Copy:
 
 
 def read_copy(snapshot: Snapshot, now: datetime) -> Copy:
+    copy = _as_we_read_it(snapshot, now)
+    return replace(copy, is_misreadable=True) if copy.certificates and _is_misreadable(snapshot) else copy
+
+
+def _is_misreadable(snapshot: Snapshot) -> bool:
+    server = snapshot.copies.server
+    if server and isinstance(server.certificates, frozenset):
+        return server.is_misreadable
+    originals = any(named.is_misreadable for named in snapshot.bundles.values())
+    return originals or snapshot.copies.misreadable(snapshot.bundles) is not None
+
+
+def _as_we_read_it(snapshot: Snapshot, now: datetime) -> Copy:
     server, own_copy = snapshot.copies.server, snapshot.copies.bundle
     additional = (own_copy or snapshot.bundles[ADDITIONAL]) if ADDITIONAL in snapshot.bundles else None
     proxy, unrecorded = snapshot.bundles.get(PROXY), Written(at=now)
@@ -80,7 +99,11 @@ def follow_copy(snapshot: Snapshot, copy: Copy, known: Mapping[str, Copied]) -> 
     if copy.certificates is None:
         return dict(known)
     followed = {input_.value: _follow(snapshot, copy, copy.certificates, input_, known) for input_ in BUNDLES}
-    return {input_: copied for input_, copied in followed.items() if copied}
+    return {
+        input_: replace(copied, since=None) if copy.is_misreadable and copied.certificates else copied
+        for input_, copied in followed.items()
+        if copied
+    }
 
 
 def _follow(

@@ -113,7 +113,7 @@ class Knowledge:
         delivery = self.evidence.delivery(running)
         if delivery is None or self.copy.certificates is None:
             return frozenset()
-        return (_certain(delivery) & self.copy.certificates) - _at_risk(delivery)
+        return (_certain(delivery) & self.copy.readable) - _at_risk(delivery)
 
     def doubts(self, target: str) -> tuple[str, ...]:
         """The bundles that the nodes which are to stay should have by now, but are not known to have."""
@@ -154,7 +154,9 @@ class Knowledge:
     def needs_new_value(self, hash_: str) -> bool:
         """Whether the server may hold a wrong payload for this token, and would now build the right one."""
         delivery = self.evidence.delivery(hash_)
-        return bool(delivery and delivery.open_drift and delivery.every_certificate == self.copy.certificates)
+        if delivery is None or delivery.open_drift is None or self.copy.is_misreadable:
+            return False
+        return delivery.every_certificate == self.copy.certificates
 
     # What changes it, besides the cluster.
 
@@ -223,10 +225,10 @@ class Knowledge:
     def _drifting(self, delivery: Delivery, nodes: list[Node], *, watched: bool) -> Delivery:
         """Note how the copy differs from what a token was made with."""
         held, given = self.copy.certificates, delivery.every_certificate
-        if held is None or held == given:
+        if held is None or (held == given and not self.copy.is_misreadable):
             return delivery
         own = [node for node in nodes if node.hash == delivery.hash]
-        lost, gained = given - held, held - given
+        lost, gained = given - self.copy.readable, held - given
         if self._awaits_copy(delivery, own):
             lost, gained = lost & _of_proxy_alone(delivery), frozenset()
         # Only the last write has a time. Unwatched, there may have been an earlier one, before any boot.
@@ -238,6 +240,7 @@ class Knowledge:
         copied = self.evidence.copied.get(ADDITIONAL)
         return (
             not delivery.drifts
+            and not self.copy.is_misreadable
             and ADDITIONAL in self.delivered(delivery.hash)
             and (copied is None or copied.fingerprint != delivery.inputs[ADDITIONAL])
             and guard_holds_server_back(self.snapshot, self.snapshot.token(delivery.hash))

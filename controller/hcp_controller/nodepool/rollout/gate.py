@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from hcp_controller.api.cluster import DISABLE_PKI
+from hcp_controller.nodepool.inputs.bundles import layout_warnings
 from hcp_controller.nodepool.pacing.pace import Wait, pace
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.progress import Cause
@@ -16,6 +17,7 @@ from hcp_controller.nodepool.stored.state import Pending, Revision, Rollout, Sta
 PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 WAITING_FOR_COPY = "WaitingForCopy"
 WRITE_REFUSED = "WriteRefused"
+MISREADABLE_BUNDLE = "MisreadableTrustBundle"
 TOO_MANY_CONFIGS = "TooManyConfigs"
 FOREIGN_MARKER = "ForeignMarker"
 NO_PLACE_FOR_MARKER = (TOO_MANY_CONFIGS, FOREIGN_MARKER)
@@ -64,6 +66,8 @@ def gate(snapshot: Snapshot, change: Change, now: datetime, *, obstacle: Wait | 
         return PAUSED
     if obstacle:
         return obstacle
+    if change.last and (wait := _misreadable(snapshot)):
+        return wait
     if change.cause is Cause.SHARED and (
         wait := pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, change.pending, now)
     ):
@@ -92,6 +96,14 @@ def waiting_for_copy(snapshot: Snapshot, copy: str) -> Wait:
     if copy == _MERGED_COPY and not snapshot.cluster.keeps_merged_copy:
         message += f"; under the HostedCluster's annotation {DISABLE_PKI}, HyperShift never refreshes it"
     return Wait(WAITING_FOR_COPY, message)
+
+
+def _misreadable(snapshot: Snapshot) -> Wait | None:
+    """Whatever a rollout is for, its nodes would get that text in place of one that may have worked."""
+    if warning := next(layout_warnings(snapshot.bundles), None):
+        return Wait(MISREADABLE_BUNDLE, warning)
+    copy = snapshot.copies.misreadable(snapshot.bundles)
+    return waiting_for_copy(snapshot, copy) if copy else None
 
 
 def _copy_behind(snapshot: Snapshot, change: Change) -> str | None:

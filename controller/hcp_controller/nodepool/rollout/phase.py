@@ -15,7 +15,13 @@ from hcp_controller.nodepool.capi.workload import has_nodes, is_replacing, workl
 from hcp_controller.nodepool.pacing.ledger import Entry, Trouble
 from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.pacing.policy import Policy
-from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER, WAITING_FOR_COPY, WRITE_REFUSED, Change
+from hcp_controller.nodepool.rollout.gate import (
+    MISREADABLE_BUNDLE,
+    NO_PLACE_FOR_MARKER,
+    WAITING_FOR_COPY,
+    WRITE_REFUSED,
+    Change,
+)
 from hcp_controller.nodepool.rollout.guards import refused_guards
 from hcp_controller.nodepool.rollout.progress import Cause, Progress
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -216,7 +222,7 @@ def _blocker(snapshot: Snapshot, progress: Progress) -> str:
         return snapshot.state.message
     if progress.state and progress.state.refusal:
         return progress.state.refusal
-    if progress.wait and progress.wait.reason in (WRITE_REFUSED, *NO_PLACE_FOR_MARKER):
+    if progress.wait and progress.wait.reason in (WRITE_REFUSED, MISREADABLE_BUNDLE, *NO_PLACE_FOR_MARKER):
         return progress.wait.message
     for type_ in _BLOCKERS:
         if (condition := find_condition(snapshot.raw, type_)) and condition.get("status") == "False":
