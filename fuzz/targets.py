@@ -34,6 +34,7 @@ from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.telemetry.redaction import redact
 from hcp_controller.trust.bundle import BundleError, parse_bundle
+from hcp_controller.trust.pem import tidy
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def bundle(data):
         return
     parsed.warnings(datetime.now(UTC))
     assert parse_bundle(data + b"\n" + data).fingerprint == parsed.fingerprint
+    mended = parse_bundle(tidy(data.decode()))
+    assert (mended.fingerprint, mended.is_misreadable) == (parsed.fingerprint, False)
 
 
 @target(
