@@ -94,6 +94,8 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
         assert "Stand-ins: stock HyperShift's NodePool controller" in said
         assert "No NodePool's spec changed" in said
         assert "the third node cannot boot while the bundle is broken" in said
+        assert "it has two ReplicaSets" in said
+        assert "exactly one ReplicaSet" in said
         assert "stock finds basement ready" in said
         assert "checks passed" in demo.output
         assert "--story rotation" in demo.output

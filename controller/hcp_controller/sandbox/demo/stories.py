@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from hcp_controller.kube.client import Client
-from hcp_controller.sandbox.demo import assisted, endpoints, rotation, trust
+from hcp_controller.sandbox.demo import assisted, endpoints, rotation, router, trust
 from hcp_controller.sandbox.demo.stage import Stage
-from hcp_controller.sandbox.standins import StandIn
+from hcp_controller.sandbox.standins import Kubelet, StandIn
 
 _EDIT_AND_WATCH = (
     f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
@@ -30,17 +30,18 @@ def tour() -> Story:
     bundles = assisted.AssistedTrustScenes()
     return Story(
         scenes=(
+            router.late_route,  # before `fleet` has installed shop: only a new cluster gets a gate
+            endpoints.stuck_balancer,
             bundles.fleet,
             bundles.cosmetic_edit,
             bundles.new_ca,
             bundles.broken_bundle,
-            endpoints.stuck_balancer,
         ),
-        flags=("--mode=assist", "--marker=generated"),
+        flags=("--mode=assist", "--marker=generated", "--gate-routers"),
         beside_stock=True,
-        stand_ins=(endpoints.StockApiBalancer,),
-        simulated="Also simulated: stock's wait for the API server's balancer.",
-        to_try=("get nodepools,machines,hostedcontrolplanes --all-namespaces", *_EDIT_AND_WATCH),
+        stand_ins=(endpoints.StockApiBalancer, Kubelet),
+        simulated="Also simulated: stock's router component, its wait for a balancer, and the kubelet.",
+        to_try=("get nodepools,machines,hostedcontrolplanes,replicasets --all-namespaces", *_EDIT_AND_WATCH),
         see_also='To rotate a CA across 30 pools: make demo ARGS="--story rotation"',
     )
 
