@@ -17,7 +17,8 @@
                 `kubeconfig_for(user)`, `service_account_token` and `stop_`/`start_api_server`.
 `api`           An admin `Client` with `apply`, `unique`, `namespace`, `eventually`, `condition`, `events`
                 and `play` (support/api.py). Every namespace is emptied after the test. Cluster-scoped
-                objects, ServiceAccounts and Roles are the test's to remove.
+                objects, ServiceAccounts and Roles are the test's to remove. It takes Cluster API's
+                objects as v1beta1, and converts them where TEST_CAPI=v1beta2.
 `controller`    Starts `hcp-controller run` as a user of its own (support/controllers.py). The result has
                 `stop`, `kill`, `restart`, `settled`, `metrics`, `logs`, `requests` and `writes`. The test
                 fails if a log line is not JSON, or holds a traceback, an IP address or a host that the
@@ -42,19 +43,18 @@ from hcp_controller.sandbox.releases import write_releases
 from tests.support import programs
 from tests.support.api import Api
 from tests.support.controllers import Controllers
-from tests.support.paths import REAL_CRDS, ROOT
+from tests.support.crds import ARE_REAL, CAPI, crds_with
 from tests.support.proxy import Proxy
 
 # Tests start the controller many times, and each start would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-# HyperShift's set has no AWSMachine, so ours fills the gap.
-_AWS_MACHINES = ROOT / "manifests" / "crds" / "awsmachines.yaml"
-CRDS = [*REAL_CRDS, _AWS_MACHINES] if REAL_CRDS and os.environ.get("TEST_CRDS") != "own" else None
+CRDS = crds_with(CAPI)
 
 
 def pytest_report_header():
-    return "CRDs: " + ("HyperShift's" if CRDS else "ours, from manifests/crds")
+    whose = "HyperShift's" if ARE_REAL else "ours, from manifests/crds"
+    return f"CRDs: {whose}; Cluster API {CAPI}"
 
 
 @pytest.fixture(scope="session")

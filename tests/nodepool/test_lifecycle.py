@@ -39,7 +39,8 @@ async def add_machine(pool, name, **conditions):
         for type_, reason in conditions.items()
     ]
     metadata = {"annotations": {H + "nodePool": f"{pool.guest.namespace}/{pool.name}"}}
-    spec = {"clusterName": "one-x1", "bootstrap": {}, "infrastructureRef": {"name": name}}
+    host = {"apiVersion": AGENT_MACHINE_TEMPLATE.api_version, "kind": "AgentMachine", "name": name}
+    spec = {"clusterName": "one-x1", "bootstrap": {"dataSecretName": "other"}, "infrastructureRef": host}
     namespace = pool.guest.control_plane_namespace
     await pool.api.apply(MACHINE.new(namespace, name, metadata, spec=spec, status={"conditions": listed}))
 

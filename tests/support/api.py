@@ -9,13 +9,13 @@ from contextlib import suppress
 import anyio
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, HOSTED_CONTROL_PLANE, NODE_POOL, ROUTE
-from hcp_controller.kube.client import Client
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.errors import NotFound
 from hcp_controller.kube.kinds import EVENT, NAMESPACE, SERVICE
 from hcp_controller.kube.objects import key_of
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import KNOWN_KINDS, apply
+from hcp_controller.sandbox.conversion import ConvertingClient
 from tests.support.logcheck import hosts_in
 
 _serial = itertools.count(1)
@@ -41,7 +41,7 @@ async def eventually(probe, seconds=30):
         await anyio.sleep(0.05)
 
 
-class Api(Client):
+class Api(ConvertingClient):
     eventually = staticmethod(eventually)
 
     def __init__(self, credentials):

@@ -34,11 +34,15 @@ _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _START_SECONDS = 180  # seven are usual; the rest is for a starved CI machine
 
 
-def bundled_crds() -> list[Path]:
-    """Return our own small CRDs: from beside this module in a wheel, else from the checkout."""
+def bundled_crds(capi: str = "v1beta1") -> list[Path]:
+    """Return our own small CRDs: from beside this module in a wheel, else from the checkout.
+
+    Cluster API's serve the version `capi` alone.
+    """
     here = Path(__file__).resolve().parent
     folder = here / "crds" if (here / "crds").is_dir() else here.parents[2] / "manifests" / "crds"
-    return sorted(folder.glob("*.yaml"))
+    by_name = {path.name: path for path in (*folder.glob("*.yaml"), *folder.glob(f"{capi}/*.yaml"))}
+    return [by_name[name] for name in sorted(by_name)]
 
 
 @contextlib.contextmanager

@@ -1,0 +1,85 @@
+"""HyperShift is upgraded under a running controller, and then its conversion webhook goes down."""
+
+import pytest
+
+from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, NODE_POOL
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import ApiError
+from hcp_controller.kube.objects import annotations_of
+from hcp_controller.nodepool.stored.names import NAMED_TEMPLATE, STATE
+from hcp_controller.sandbox.cluster import embedded_cluster
+from hcp_controller.sandbox.objects import annotated, bundle
+from hcp_controller.sandbox.stock import Stock
+from tests.capi.upgrade import conversion_webhook, migrate, serve
+from tests.cli.commands import commands  # noqa: F401
+from tests.nodepool.fleet import Fleet, Pool
+from tests.support.audit import AuditReader
+from tests.support.crds import crds_with
+from tests.trust.certificates import pem
+
+OLD = "cluster.x-k8s.io/v1beta1/"
+
+
+@pytest.fixture
+def cluster(binaries):
+    with embedded_cluster(binaries, crds=crds_with("v1beta1"), audit=True, workloads=False) as cluster:
+        yield cluster
+
+
+async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(api, cluster, controller, commands):  # noqa: F811
+    fleet, stock = Fleet(api, await api.namespace(), controller), Stock(api, operator=False)
+    await api.apply(bundle(fleet.namespace, "ca", pem("a")))
+    guest = await fleet.cluster("one", "Agent", trust_bundle="ca")
+    await fleet.pool(
+        guest, "replace", spec={"nodeDrainTimeout": "1500ms", "management": {"autoRepair": True}}
+    )
+    await fleet.pool(guest, "inplace", upgrade_type="InPlace")
+    await api.apply(annotated(guest.node_pool("named"), {NAMED_TEMPLATE: "example.com/v1alpha7/Odd/mine"}))
+    fleet.pools["named"] = Pool(api, guest, "named")
+    await stock.copier.step(fleet.namespace)
+    running = await fleet.start()
+
+    async def finish():
+        await stock.settle(fleet.namespace)
+        for pool in fleet.pools.values():
+            await pool.condition("UpdatingConfig", False)
+        await running.settled()
+
+    async def states():
+        return [
+            (annotations_of(pool)[STATE], pool["status"])
+            for pool in await api.list(NODE_POOL, fleet.namespace)
+        ]
+
+    def newer_watches():
+        return {
+            each.resource for each in running.requests() if each.verb == "watch" and "v1beta2/m" in each.uri
+        }
+
+    await finish()
+    before = await states()
+    running.mark()
+    async with conversion_webhook(cluster) as conversion:
+        await serve(api, "v1beta2", "v1beta1", conversion=conversion)
+        await api.eventually(lambda: len(newer_watches()) == 4, seconds=90)
+        await migrate(api)
+    await running.settled()
+    assert await states() == before
+    assert running.writes(events=False) == []
+    async with Client.connect(cluster.kubeconfig) as plain:
+        with pytest.raises(ApiError, match="conversion webhook"):
+            await plain.get(MACHINE_DEPLOYMENT, guest.control_plane_namespace, "replace")
+
+    await running.restart()
+    await running.settled()
+    assert running.writes(events=False) == []
+    running.mark()
+    reader = AuditReader(cluster.audit_log, "command-reader")
+    await api.apply(bundle(fleet.namespace, "ca", pem("b")))
+    await stock.copier.step(fleet.namespace)
+    await fleet.expect_rolled(*fleet.pools)
+    await finish()
+    status, out, _ = await commands.run("status")
+    assert (status, out.count("Settled")) == (0, 3), out
+    opened = [each for each in (*running.requests(), *reader.requests()) if each.verb != "watch"]
+    assert [each for each in opened if f"/{OLD}" in each.uri] == []
