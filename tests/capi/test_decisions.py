@@ -30,12 +30,9 @@ def speak(bench, dialect):
 
 
 def at_rest(named=None, **pool):
-    """With the counts that a Cluster API of both versions reports."""
     bench = Bench(**pool)
     bench.annotate({names.NAMED_TEMPLATE: named})
-    bench.at_rest()
-    bench.workload["status"]["v1beta2"] = {"availableReplicas": 2, "upToDateReplicas": 2}
-    return bench
+    return bench.at_rest()
 
 
 def add_machine(bench, name, hash_):
@@ -46,8 +43,10 @@ def add_machine(bench, name, hash_):
 
 @both_upgrade_types
 @pytest.mark.parametrize("named", [None, "mine", "example.com/v1alpha7/OddTemplate/mine"])
-def test_a_change_of_version_writes_nothing(upgrade_type, named):
+@pytest.mark.parametrize("newer", [None, {"availableReplicas": 2, "upToDateReplicas": 2}])
+def test_a_change_of_version_writes_nothing(upgrade_type, named, newer):
     bench = at_rest(named, upgrade_type=upgrade_type, spec={"nodeDrainTimeout": "90s"})
+    bench.workload["status"] |= {"v1beta2": newer} if newer else {}
     for dialect in (V1BETA2, V1BETA1):
         speak(bench, dialect)
         assert bench.apply(bench.decide()) == []
@@ -58,7 +57,6 @@ def test_a_template_that_only_the_workload_names_keeps_its_fingerprint_even_if_t
     bench.edit(platform={"type": "KubeVirt"})
     bench.annotate({names.NAMED_TEMPLATE: "example.com/v1alpha7/OddTemplate/mine"})
     bench.at_rest().annotate({names.NAMED_TEMPLATE: None})
-    bench.workload["status"]["v1beta2"] = {"availableReplicas": 2, "upToDateReplicas": 2}
     bench.run()
     target = bench.state.target
 

@@ -80,6 +80,6 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(api, clust
     await fleet.expect_rolled(*fleet.pools)
     await finish()
     status, out, _ = await commands.run("status")
-    assert (status, out.count("Settled")) == (0, 3), out
+    assert (status, "3/3" in out) == (0, True), out
     opened = [each for each in (*running.requests(), *reader.requests()) if each.verb != "watch"]
     assert [each for each in opened if f"/{OLD}" in each.uri] == []

@@ -9,6 +9,9 @@ from hcp_controller.api.capi.dialects import Dialect, dialect_of
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, annotations_of, dig, name_of
 
+_OLDER_COUNTS = frozenset(("replicas", "readyReplicas", "availableReplicas", "updatedReplicas"))
+_NEWER_FIELDS = frozenset(("conditions", "readyReplicas", "availableReplicas", "upToDateReplicas"))
+
 
 class Reference(NamedTuple):
     group: str
@@ -121,13 +124,17 @@ class Workload(_Object):
 
     @property
     def available_replicas(self) -> int:
-        return int(dig(self.raw, "status", "availableReplicas", default=0))
+        return self._count("availableReplicas", "availableReplicas")
 
     @property
     def updated_replicas(self) -> int:
-        """The older count if there is one: the newer follows each Machine's conditions, and so lags."""
+        return self._count("updatedReplicas", "upToDateReplicas")
+
+    def _count(self, older_name: str, newer_name: str) -> int:
+        """From the older set if that is reported. The newer lags, and an old Cluster API lacks it."""
         older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
-        return int(dig(older, "updatedReplicas", default=newer.get("upToDateReplicas") or 0))
+        count = newer.get(newer_name) if _OLDER_COUNTS.isdisjoint(older) else older.get(older_name)
+        return int(count or 0)
 
     @property
     def has_caught_up(self) -> bool:
@@ -138,11 +145,9 @@ class Workload(_Object):
     @property
     def is_complete(self) -> bool:
         """Whether every Machine of a MachineDeployment is of its template and available, by every count."""
-        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
         counts = [self.replicas, self.updated_replicas, self.available_replicas]
-        if "availableReplicas" in older:
-            counts.append(older["availableReplicas"] or 0)
-        if newer:
+        newer = self.dialect.newer_status(self.raw)
+        if not _NEWER_FIELDS.isdisjoint(newer):
             counts += [newer.get(field) or 0 for field in ("upToDateReplicas", "availableReplicas")]
         return self.has_caught_up and all(count == self.wanted_replicas for count in counts)
 
