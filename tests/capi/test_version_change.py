@@ -11,13 +11,12 @@ from hcp_controller.sandbox.cluster import embedded_cluster
 from hcp_controller.sandbox.objects import annotated, bundle
 from hcp_controller.sandbox.stock import Stock
 from tests.capi.upgrade import conversion_webhook, migrate, serve
-from tests.cli.commands import commands  # noqa: F401
 from tests.nodepool.fleet import Fleet, Pool
 from tests.support.audit import AuditReader
 from tests.support.crds import crds_with
 from tests.trust.certificates import pem
 
-OLD = "cluster.x-k8s.io/v1beta1/"
+OLD, NEW = "/cluster.x-k8s.io/v1beta1/", "/cluster.x-k8s.io/v1beta2/"
 
 
 @pytest.fixture
@@ -26,8 +25,13 @@ def cluster(binaries):
         yield cluster
 
 
-async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(api, cluster, controller, commands):  # noqa: F811
-    fleet, stock = Fleet(api, await api.namespace(), controller), Stock(api, operator=False)
+async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(
+    api, cluster, controller, proxy, commands
+):
+    fleet = Fleet(
+        api, await api.namespace(), lambda: controller(kubeconfig=proxy.kubeconfig, user=proxy.user)
+    )
+    stock = Stock(api, operator=False)
     await api.apply(bundle(fleet.namespace, "ca", pem("a")))
     guest = await fleet.cluster("one", "Agent", trust_bundle="ca")
     await fleet.pool(
@@ -51,17 +55,17 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(api, clust
             for pool in await api.list(NODE_POOL, fleet.namespace)
         ]
 
-    def newer_watches():
-        return {
-            each.resource for each in running.requests() if each.verb == "watch" and "v1beta2/m" in each.uri
-        }
+    def has_changed_over():
+        for watch in proxy.watches(f"{OLD}machine"):
+            watch.reset()  # sooner than the API server would end it
+        return len({watch.path for watch in proxy.watches(f"{NEW}machine")}) == 4
 
     await finish()
     before = await states()
     running.mark()
     async with conversion_webhook(cluster) as conversion:
         await serve(api, "v1beta2", "v1beta1", conversion=conversion)
-        await api.eventually(lambda: len(newer_watches()) == 4, seconds=90)
+        await api.eventually(has_changed_over)
         await migrate(api)
     await running.settled()
     assert await states() == before
@@ -81,5 +85,4 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(api, clust
     await finish()
     status, out, _ = await commands.run("status")
     assert (status, "3/3" in out) == (0, True), out
-    opened = [each for each in (*running.requests(), *reader.requests()) if each.verb != "watch"]
-    assert [each for each in opened if f"/{OLD}" in each.uri] == []
+    assert [each for each in (*running.requests(), *reader.requests()) if OLD in each.uri] == []

@@ -1,0 +1,1 @@
+from tests.cli.commands import commands  # noqa: F401
