@@ -4,11 +4,11 @@ import pytest
 import yaml
 
 from hcp_controller.api.kinds import NODE_POOL
-from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING, SECRET
 from hcp_controller.kube.objects import key_of, labels_of, name_of
 from hcp_controller.sandbox import objects
+from hcp_controller.sandbox.conversion import ConvertingClient
 from hcp_controller.sandbox.stock import NodePoolOperator, Stock, fingerprints, live_lease
 from tests.nodepool.fleet import becomes
 from tests.sandbox.stock_pools import StockPool
@@ -23,7 +23,9 @@ MANIFESTS = list(yaml.safe_load_all((ROOT / "manifests" / "admission-policy.yaml
 
 @pytest.fixture
 async def stock(api, cluster):
-    async with Client.connect(cluster.kubeconfig_for("system:serviceaccount:hypershift:operator")) as client:
+    async with ConvertingClient.connect(
+        cluster.kubeconfig_for("system:serviceaccount:hypershift:operator")
+    ) as client:
         yield client
     for kind, manifest in zip(KINDS, MANIFESTS, strict=True):
         await api.delete(kind, "", name_of(manifest))
@@ -90,7 +92,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     await api.apply(objects.bundle(key.namespace, "user-ca", pem("b")))
     await stand_in.copier.step(pool.namespace)
     await api.eventually(lambda: pool.events("RolloutStarted"))
-    await belongs(pool, OURS, ["true"] * 3)
+    await belongs(pool, OURS, ["true"] * 4)  # the old Machines still name their user data
     assert await pool.revision() != pool.hash
     await running.settled(0.2)
     revision = await pool.revision()
@@ -100,6 +102,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     assert [(node.hash, node.certificates) for node in pool.nodes] == [
         (revision, fingerprints(pem("b") + pem("proxy")))
     ] * 2
+    await belongs(pool, OURS, ["true"] * 3)
 
     await label(pool, None)
     await belongs(pool, STOCKS, [None] * 3)
