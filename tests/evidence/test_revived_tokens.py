@@ -41,6 +41,28 @@ async def test_a_ca_stays_pending_when_a_config_is_edited_back(api, site):
     assert await site.may_go("proxy")
 
 
+async def test_a_ca_arrives_when_the_marker_is_removed_and_listed_again(site):
+    pool = await one_pool(site, "assist")
+    await site.trust("proxy", "old", "new")
+    await site.arrives("new")
+    with_marker = (await pool.get())["spec"]["config"]
+
+    await pool.edit(config=[{"name": "motd"}])
+    await site.settle()
+    await site.lacks("workers", "new", "proxy")
+    await site.trust("proxy", "old", "new", "newer")
+    await site.copy()
+    await site.waits("workers", "MarkerRemoved")
+
+    await site.controller.stop()  # so that stock sees the marker as it was
+    await pool.edit(config=with_marker)
+    await site.settle()
+    await site.lacks("workers", "newer", "proxy")
+    await site.controller.start()
+    await site.arrives("newer")
+    assert site.has_exactly("workers", "old", "new", "newer")
+
+
 async def test_a_ca_arrives_when_the_cluster_names_its_first_bundle_again(api, site):
     pool = await one_pool(site, "assist")
     first = await pool.revision()
