@@ -1,14 +1,15 @@
-"""What the last release watched happen is not forgotten in an upgrade."""
+"""What an upgrade takes over from the last release's records, and what it does not take on trust."""
 
 import anyio
 
+from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.sandbox.objects import bundle, config_map
 from tests.evidence.site import both_modes, pems
 from tests.upgrade.test_from_the_last_release import BUNDLES, rotate, run_the_release, upgrade
 
 
 @both_modes
-async def test_a_pool_at_rest_is_not_put_in_doubt_by_writes_that_changed_no_certificate(api, site, mode):
+async def test_later_writes_to_a_bundle_or_its_copy_leave_at_most_a_doubt(api, site, mode):
     for name, field in BUNDLES.items():
         for history in ("commented", "rewritten"):
             await site.trust(f"{name}-{history}", "old")
@@ -30,6 +31,12 @@ async def test_a_pool_at_rest_is_not_put_in_doubt_by_writes_that_changed_no_cert
 
     await upgrade(site)
     assert await site.footprint() == before
+    assert set((await site.phases()).values()) <= {"Settled", "PossiblyStale"}
+
+    for pool in site.pools.values():
+        patch = {"metadata": {"annotations": {"hcp-controller/acknowledge": "1"}}}
+        await api.patch(NODE_POOL, site.namespace, pool.name, patch)
+    await site.settle()
     assert await site.phases() == dict.fromkeys(site.pools, "Settled")
 
 

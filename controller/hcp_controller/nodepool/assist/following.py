@@ -8,7 +8,7 @@ from hcp_controller.nodepool.assist.marker import marker_of
 from hcp_controller.nodepool.capi.workload import is_at_rest, running_hash
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates, bundle_fingerprints
 from hcp_controller.nodepool.inputs.machineconfig import KEY
-from hcp_controller.nodepool.inputs.marks import mark_for
+from hcp_controller.nodepool.inputs.marks import mark_for, mark_in_token
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.recovery import delivered_revision, unrecorded_rollout
@@ -76,6 +76,8 @@ def follow_marker(snapshot: Snapshot, state: State, current: Delivery | None) ->
         unlisted_by_us = assist.awaited and not assist.mark
         return replace(state, assist=replace(assist, awaited=unlisted_by_us, listed_for_it=False))
     assist = replace(assist, was_listed=not marker.generated)
+    if state.evidence is None and assist.awaited and mark_in_token(snapshot.token(assist.replacing)) == "":
+        assist = replace(assist, listed_for_it=True)  # which a state without evidence does not record
     is_as_recorded = marker.mark == assist.mark and (marker.generated or marker.mark != "")
     if is_as_recorded or _is_yet_to_be_written(snapshot, state, current):
         return replace(state, assist=assist)
