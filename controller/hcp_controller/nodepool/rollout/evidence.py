@@ -225,9 +225,11 @@ class Knowledge:
     def _drifting(self, delivery: Delivery, nodes: list[Node], *, watched: bool) -> Delivery:
         """Note how the copy differs from what a token was made with."""
         held, given = self.copy.certificates, delivery.every_certificate
-        if held is None or (held == given and not self.copy.is_misreadable):
-            return delivery
         own = [node for node in nodes if node.hash == delivery.hash]
+        if held is None:
+            return _with_waiting_nodes(delivery, own)
+        if held == given and not self.copy.is_misreadable:
+            return delivery
         lost, gained = given - self.copy.readable, held - given
         if self._awaits_copy(delivery, own):
             lost, gained = lost & _of_proxy_alone(delivery), frozenset()
@@ -280,9 +282,29 @@ def _with_drift(
         drifts[-1] = _widened(drifts[-1], lost, gained)
     else:
         drifts.append(Drift(lost=as_text(lost), gained=as_text(gained), spared=as_text(spared)))
+    return _with_drifts(delivery, drifts)
+
+
+def _with_waiting_nodes(delivery: Delivery, nodes: list[Node]) -> Delivery:
+    """While the copy is invalid. Stock mends the guarded copy first, and so lets them boot from the other."""
+    lost = as_set(delivery.certificates.get(ADDITIONAL, ""))
+    noted = [each for each in delivery.drifts if lost <= as_set(each.lost)]
+    waiting = [node for node in nodes if node.is_machine and node.seen_up is None]
+    if not lost or all(any(map(node.is_touched_by, noted)) for node in waiting):
+        return delivery
+    until = max(node.created for node in waiting) + timedelta(seconds=1)
+    spared = as_text(node.id for node in nodes if node.seen_up is not None)
+    return _with_drifts(delivery, [Drift(lost=as_text(lost), spared=spared, until=until), *delivery.drifts])
+
+
+def _with_drifts(delivery: Delivery, drifts: list[Drift]) -> Delivery:
     if len(drifts) > _MOST_DRIFTS:
         oldest, second, *later = drifts
-        merged = replace(_widened(oldest, as_set(second.lost), as_set(second.gained)), until=second.until)
+        merged = replace(
+            _widened(oldest, as_set(second.lost), as_set(second.gained)),
+            spared=as_text(as_set(oldest.spared) & as_set(second.spared)),
+            until=max(filter(None, (oldest.until, second.until))),
+        )
         drifts = [merged, *later]
     return delivery if tuple(drifts) == delivery.drifts else replace(delivery, drifts=tuple(drifts))
 

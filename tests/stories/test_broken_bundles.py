@@ -1,0 +1,41 @@
+"""A bundle that is broken and mended, while stock's two copies of it are a step apart."""
+
+import pytest
+
+from hcp_controller.sandbox import objects
+from hcp_controller.sandbox.apply import apply
+from tests.stories.cast import NAMESPACE, pem
+from tests.stories.world import Setup, World
+
+
+async def break_and_mend(mode, replicas):
+    world = await World(Setup(mode, "a", tick=2)).begin()
+    good = world.server.peek(objects.CONFIG_MAP, NAMESPACE, "trust")["data"]["ca-bundle.crt"]
+    await apply(world.user, objects.bundle(NAMESPACE, "trust", pem("A")[:-100]))
+    await world.scale("a", replicas)
+    await world.stock.copier.step()
+    await world.stock.ignition.step()
+    for _ in range(3):
+        await world.control()
+        if mode == "assist":
+            await world.stock.operator.step()
+        await world.stock.machines.step()
+    await apply(world.user, objects.bundle(NAMESPACE, "trust", good))
+    await world.stock.copier.step_bundle()
+    await world.stock.ignition.step()
+    await world.stock.machines.step()
+    await world.settle()
+    return world
+
+
+@pytest.mark.parametrize("mode", ["assist", "manage"])
+async def test_a_machine_that_waited_for_the_mend_may_have_booted_from_the_broken_copy(mode):
+    world = await break_and_mend(mode, replicas=3)
+    assert "A" not in world.oracle.trusted("a")[-1]
+    assert (await world.oracle.unverified("A"), world.oracle.rollouts) == ({"a"}, {})
+
+
+@pytest.mark.parametrize("mode", ["assist", "manage"])
+async def test_without_such_a_machine_there_is_no_doubt(mode):
+    world = await break_and_mend(mode, replicas=2)
+    assert await world.oracle.unverified("A") == set()
