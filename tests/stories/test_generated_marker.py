@@ -121,3 +121,26 @@ async def test_a_pool_with_ten_configs_has_room_for_it():
 
     await deliver(world, "trust", "AB")
     assert world.oracle.trusted("a") == ["ABP"] * 2
+
+
+async def test_a_listed_marker_that_a_sync_takes_out_does_not_move():
+    world = await begin(marker="listed")
+    await deliver(world, "trust", "AB")
+    await restart_with(world, "generated")
+
+    await world.unlist_marker("a")
+    await world.control()
+    await world.relist_marker("a")
+    await world.settle()
+    assert (markers(world)[1], rollouts(world)) == (None, 1)
+
+
+async def test_a_marker_that_is_deleted_along_with_the_state_is_made_again():
+    world = await begin()
+    await deliver(world, "trust", "AB")
+    data = markers(world)[1]["data"]
+
+    await world.replace_pool("a")
+    await world.user.delete(CONFIG_MAP, PLANE, "a-trust-marker")
+    await world.settle()
+    assert (markers(world)[1]["data"], rollouts(world)) == (data, 1)

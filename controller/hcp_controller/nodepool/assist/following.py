@@ -78,7 +78,8 @@ def follow_marker(snapshot: Snapshot, state: State, current: Delivery | None) ->
     assist = replace(assist, was_listed=not marker.generated)
     if state.evidence is None and assist.awaited and mark_in_token(snapshot.token(assist.replacing)) == "":
         assist = replace(assist, listed_for_it=True)  # which a state without evidence does not record
-    is_as_recorded = marker.mark == assist.mark and (marker.generated or marker.mark != "")
+    is_rightly_absent = marker.generated and (assist.awaited or not (current and current.mark))
+    is_as_recorded = marker.mark == assist.mark and (marker.mark != "" or is_rightly_absent)
     if is_as_recorded or _is_yet_to_be_written(snapshot, state, current):
         return replace(state, assist=assist)
     # One that somebody has deleted comes back as stock last saw it.

@@ -63,7 +63,7 @@ def marker_of(snapshot: Snapshot, state: State) -> Marker:
 def _is_generated(snapshot: Snapshot, assist: Assist) -> bool:
     if snapshot.generated_marker or (assist.generated and (assist.mark or assist.awaited)):
         return True
-    if is_listed(snapshot.pool):
+    if is_listed(snapshot.pool) or assist.was_listed:
         return False
     place = snapshot.settings.marker_place
     return assist.generated if place is None else place is MarkerPlace.GENERATED

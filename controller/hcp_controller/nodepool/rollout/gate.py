@@ -66,7 +66,7 @@ def gate(snapshot: Snapshot, change: Change, now: datetime, *, obstacle: Wait | 
         return PAUSED
     if obstacle:
         return obstacle
-    if change.last and (wait := _misreadable(snapshot)):
+    if change.last and change.cause is not Cause.UNDO and (wait := _misreadable(snapshot)):
         return wait
     if change.cause is Cause.SHARED and (
         wait := pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, change.pending, now)
