@@ -7,8 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from hcp_controller.api.kinds import HOSTED_CONTROL_PLANE, ROUTE
+from hcp_controller.api.stock import STOCK_SOURCES, Stock
 from hcp_controller.controlplane.decide import decide
 from hcp_controller.controlplane.reconciler import ControlPlaneReconciler, ControlPlaneSettings
+from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.kinds import CONFIG_MAP, EVENT, SERVICE
@@ -101,11 +103,15 @@ async def test_a_malformed_plane_names_the_field_in_its_condition():
     async def apply(more):
         steps.extend(more)
 
-    view = SimpleNamespace(get=lambda *_: plane, find=lambda *_: [plane])
+    view = SimpleNamespace(get=lambda *_: plane, find=lambda *_: [plane], follow=lambda _: None)
     this = SimpleNamespace(
-        view=view, key=key_of(plane), now=NOW, publish=list, applier=SimpleNamespace(apply=apply)
+        view=view,
+        key=key_of(plane),
+        now=NOW,
+        publish=list,
+        applier=SimpleNamespace(apply=apply, check_first=lambda _: None),
     )
-    no_stock = SimpleNamespace(runs_control_plane=lambda *_: False)
+    no_stock = Stock(Cache(None, STOCK_SOURCES), warn=False)
     await ControlPlaneReconciler(ControlPlaneSettings(), None, no_stock).reconcile(this)
     (condition,) = steps[0].wanted["conditions"]
     assert condition["status"] == "Unknown"

@@ -84,7 +84,7 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
     crds = site / "hcp_controller" / "sandbox" / "crds"
-    assert sorted(path.name for path in crds.iterdir()) == [path.name for path in bundled_crds()]
+    assert sorted(path.name for path in crds.glob("*.yaml")) == [path.name for path in bundled_crds()]
 
     # Settings meant for another controller must not reach the demo's.
     env = {"PYTHONPATH": str(site), "HCP_MODE": "observe"}

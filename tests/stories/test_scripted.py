@@ -245,3 +245,18 @@ async def test_a_new_pool_whose_token_is_seen_after_its_workload_is_in_no_doubt(
     await world.settle()
 
     assert not await world.end()
+
+
+async def test_a_token_that_is_seen_before_its_user_data_is_judged_only_with_it():
+    world = await begin("assist", "c")
+    await world._write_bundle("elsewhere", "PQ")
+    await world.point("two", "proxy", "elsewhere")
+    await world.copy()
+
+    async def look_in_between(kind, key):
+        if key.name.startswith("user-data"):
+            await world.control()
+
+    world.stock.operator.client.before_write = look_in_between
+    await world.settle()
+    assert (world.oracle.trusted("c"), world.stock.operator.rollouts("clusters", "c")) == (["PQ"] * 2, 1)

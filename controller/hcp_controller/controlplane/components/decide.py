@@ -17,6 +17,7 @@ from hcp_controller.controlplane.components.plan import (
     is_up,
     outlasts_outage,
     unusable_release,
+    was_ever_applied,
 )
 from hcp_controller.controlplane.components.pods import fitted, lacks_pods
 from hcp_controller.controlplane.components.workload import AVAILABLE, ROLLOUT_COMPLETE
@@ -24,6 +25,7 @@ from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.conditions import find_condition, is_true
+from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.objects import Key, Obj, dig, name_of
 from hcp_controller.release.model import Release, ReleaseError
 
@@ -92,6 +94,8 @@ def _plan(
     ]
     # One that runs well without the fittings gets them only when it changes anyway.
     runs_plain = is_applied(plan.component, plan.workload, _digest(wanted, plane.metadata.uid))
+    if plan.workload and not was_ever_applied(plan.component):
+        runs_plain = not merge_patch(plan.workload, {"spec": wanted["spec"]})
     if not runs_plain or lacks_pods(plan.workload):
         wanted = fitted(plane, wanted, None)
     digest = _digest(wanted, plane.metadata.uid)

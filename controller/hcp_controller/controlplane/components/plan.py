@@ -97,6 +97,10 @@ def is_applied(component: Obj | None, workload: Obj | None, digest: str = "") ->
     )
 
 
+def was_ever_applied(component: Obj | None) -> bool:
+    return bool(annotations_of(component).get(_APPLIED))
+
+
 def is_up(plan: ComponentPlan) -> bool:
     """Whether the component is available and complete, with nothing about to be written to it."""
     if plan.hold or plan.version is None or any(map(_writes, plan.steps)):

@@ -35,9 +35,10 @@ def followed_hash(snapshot: Snapshot, stored: State | None) -> str:
         return running or ""
     if running is None:  # a token that is missing for a moment must not cost a pending change
         return stored.target.hash
-    # Stock makes the token first, but its watch can be the later one. What a token brings is judged once.
+    # Stock makes the Secrets first, but their watch can be the later one. What a token brings is judged once.
     is_known = stored.evidence is None or stored.evidence.delivery(running) is not None
-    is_on_its_way = stored.assist is not None and not is_known and snapshot.token(running) is None
+    is_whole = snapshot.token(running) is not None and snapshot.user_data(running) is not None
+    is_on_its_way = stored.assist is not None and not is_known and not is_whole
     if is_on_its_way and (stored.target.hash or snapshot.watched):
         return stored.target.hash
     return running

@@ -334,12 +334,18 @@ def _with_new_tokens(
     ]
     recorded = {each.hash for each in kept}
     new = [hash_ for hash_ in dict.fromkeys((*newest, running)) if hash_ and hash_ not in recorded]
+    new = [hash_ for hash_ in new if hash_ == running or not _is_half_made(snapshot, hash_)]
     if new:  # forgetting is worth no write of its own
         in_use = [each.hash for each in kept if not each.retired]
         remembered = {*newest, running, *in_use[:1], *in_use[-_MOST_TOKENS:]}
         kept = [each for each in kept if each.hash in remembered]
     kept += (_first_sight(witnesses, hash_) for hash_ in new)
     return replace(evidence, deliveries=tuple(with_late_baselines(snapshot, each) for each in kept))
+
+
+def _is_half_made(snapshot: Snapshot, hash_: str) -> bool:
+    """A token is judged once, and only its user data tells when within its second it was made."""
+    return snapshot.user_data(hash_) is None and not is_superseded(snapshot.tokens[hash_])
 
 
 def _first_sight(witnesses: Witnesses, hash_: str) -> Delivery:
