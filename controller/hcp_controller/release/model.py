@@ -37,6 +37,12 @@ def minor_of(version: str) -> int | None:
     return int(match[2]) + 23 * (int(match[1]) - 4) if match else None
 
 
+def order_of(version: str) -> tuple[int, ...]:
+    """For comparing versions, whatever follows their three numbers. Empty for what is no version."""
+    match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
+    return tuple(map(int, match.groups())) if match else ()
+
+
 def parse_release(image_references: bytes, boot_images: bytes | None) -> Release:
     try:
         stream = json.loads(image_references)

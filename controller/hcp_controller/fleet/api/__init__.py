@@ -1,0 +1,1 @@
+"""The kinds RolloutPolicy and FleetRollout."""

@@ -1,0 +1,1 @@
+"""What a declared change does to its targets, and how that is taken back."""

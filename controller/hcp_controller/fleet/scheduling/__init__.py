@@ -1,0 +1,1 @@
+"""The scheduler: pure functions of pools, policies, rollouts and the time."""

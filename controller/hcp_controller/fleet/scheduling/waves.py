@@ -1,0 +1,149 @@
+"""Which of a rollout's waves is open, and what the others wait for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from hcp_controller.fleet.api.policy import Check, Wave
+from hcp_controller.fleet.api.status import CheckState, Member, Outcome, WavePhase
+from hcp_controller.fleet.pools import Pool, Pools
+from hcp_controller.fleet.rollouts import CheckResult
+from hcp_controller.fleet.scheduling.following import UNFINISHED, Follower
+from hcp_controller.fleet.waits import WAITING_FOR_WAVE, Wait
+from hcp_controller.kube.objects import Key, format_time
+
+WAITING_FOR_APPROVAL = "WaitingForApproval"
+WAITING_FOR_CANARY = "WaitingForCanary"
+
+_CHECKS_IN_A_SOAK = 4
+_FASTEST_CHECKS, _SLOWEST_CHECKS = timedelta(seconds=1), timedelta(seconds=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """One wave of one rollout, as it stands."""
+
+    wave: Wave
+    members: Sequence[Member]
+    phase: WavePhase
+    wait: Wait | None = None  # what keeps its pools from starting, or it from passing
+    passed: datetime | None = None
+    due: tuple[Check, ...] = ()  # to be run now
+    next_check: datetime | None = None
+
+
+def stages_of(
+    follower: Follower, members: Iterable[Member], pools: Pools, governed: Sequence[Pool]
+) -> Iterator[Stage]:
+    """In order. `governed` are the pools under the rollout's policy, among which canaries are looked for."""
+    policy, by_wave = follower.policy, defaultdict(list)
+    for member in members:
+        by_wave[member.wave].append(member)
+    behind: Wait | None = None
+    for name in sorted(by_wave, key=lambda name: (policy.rank(name), name)):
+        wave, in_wave = policy.wave(name), by_wave[name]
+        if not any(member.outcome in UNFINISHED for member in in_wave):
+            stage = _after_its_pools(follower, wave, in_wave, pools)
+        elif behind:
+            stage = Stage(wave, in_wave, WavePhase.PENDING, behind)
+        else:
+            wait = _canary_wait(follower, wave, in_wave, pools, governed) or _entry_wait(follower, wave)
+            stage = Stage(wave, in_wave, WavePhase.OPEN, wait)
+        if stage.phase is not WavePhase.PASSED:
+            behind = behind or Wait(WAITING_FOR_WAVE, f"waiting for wave {name} to pass")
+        yield stage
+
+
+def _entry_wait(follower: Follower, wave: Wave) -> Wait | None:
+    if wave.approval and wave.name not in follower.rollout.spec.approved:
+        return Wait(WAITING_FOR_APPROVAL, f"waiting for somebody to approve wave {wave.name}")
+    return follower.policy.closed(wave, follower.now)
+
+
+def _canary_wait(
+    follower: Follower, wave: Wave, members: Sequence[Member], pools: Pools, governed: Sequence[Pool]
+) -> Wait | None:
+    """An observed edit may reach production's ConfigMap before the canary's."""
+    rollout, policy = follower.rollout, follower.policy
+    if rollout.edit is not None or wave.name in rollout.spec.approved:
+        return None
+    claims = (pool.claim for member in members if member.start is None and (pool := pools.get(member.pool)))
+    earlier_bundles = {bundle for claim in claims if claim for bundle in claim.earlier_bundles}
+    twins = (
+        pool
+        for pool in governed
+        if any(bundle.certificates in earlier_bundles for bundle in pool.bundles)
+        and policy.rank(policy.wave_of(pool)) < policy.rank(wave.name)
+        and str(pool.key) not in follower.skipped
+        and not _has_run(rollout.record.members, pool.key)
+    )
+    if twin := min(twins, key=lambda pool: pool.key, default=None):
+        return Wait(
+            WAITING_FOR_CANARY,
+            f"waiting for {twin.key} of wave {policy.wave_of(twin)}, which had the same bundle, to get this "
+            f"edit first; or approve wave {wave.name}",
+        )
+    return None
+
+
+def _has_run(members: Mapping[Key, Member], key: Key) -> bool:
+    return key in members and members[key].outcome is Outcome.DONE
+
+
+def _after_its_pools(follower: Follower, wave: Wave, members: Sequence[Member], pools: Pools) -> Stage:
+    record, now = follower.rollout.record, follower.now
+    ends = [member.end for member in members if member.end and member.outcome in _TRIED]
+    last, passed = max(ends, default=None), record.passed.get(wave.name)
+    if passed and (last is None or last.replace(microsecond=0) <= passed):
+        return Stage(wave, members, WavePhase.PASSED, passed=passed)
+    if last is None:  # it tried nothing, so there is nothing to soak
+        return Stage(wave, members, WavePhase.PASSED, passed=now)
+    soaked = last + wave.soak
+    results = {check.name: record.checks.get((wave.name, check.name)) for check in wave.checks}
+    interval = min(max(wave.soak / _CHECKS_IN_A_SOAK, _FASTEST_CHECKS), _SLOWEST_CHECKS)
+    times = {check: _next_run(results[check.name], soaked, interval, now) for check in wave.checks}
+    wait = _check_wait(wave, results, soaked, now) or _health_wait(follower, members, pools)
+    if wait is None:
+        return Stage(wave, members, WavePhase.PASSED, passed=now)
+    due = tuple(check for check, time in times.items() if time and time <= now)
+    later = min((time for time in times.values() if time and time > now), default=None)
+    return Stage(wave, members, WavePhase.SOAKING, wait, due=due, next_check=later)
+
+
+_TRIED = (Outcome.DONE, Outcome.FAILED, Outcome.UNCHANGED)
+
+
+def _next_run(result: CheckResult | None, soaked: datetime, interval: timedelta, now: datetime) -> datetime | None:
+    if result and result.state is CheckState.FAILED:
+        return None
+    if result is None or result.at is None:
+        return now
+    if result.at < soaked:
+        return min(result.at + interval, soaked)
+    return result.at + (_SLOWEST_CHECKS if result.state is CheckState.PASSING else max(interval, _FASTEST_CHECKS * 2))
+
+
+def _check_wait(
+    wave: Wave, results: Mapping[str, CheckResult | None], soaked: datetime, now: datetime
+) -> Wait | None:
+    """A check counts only if it was asked once the soak had ended."""
+    for name, result in results.items():
+        if result and result.state is not CheckState.PASSING:
+            reason = "CheckFailed" if result.state is CheckState.FAILED else "CheckError"
+            return Wait(reason, f"check {name} of wave {wave.name} does not pass: {result.message}")
+    if now < soaked:
+        return Wait("Soaking", f"wave {wave.name} soaks until {format_time(soaked)}", soaked)
+    for name, result in results.items():
+        if result is None or result.at is None or result.at < soaked:
+            return Wait("Checking", f"waiting for check {name} of wave {wave.name}")
+    return None
+
+
+def _health_wait(follower: Follower, members: Sequence[Member], pools: Pools) -> Wait | None:
+    """For a pool whose health cannot be judged just now, as while it grows."""
+    for member in filter(follower.is_watched, members):
+        pool = pools.get(member.pool)
+        if pool and (why := pool.nodes.unhealthy if pool.nodes else "it cannot be read"):
+            return Wait("Unhealthy", f"waiting for {member.pool} to be healthy: {why}")
+    return None
