@@ -18,12 +18,12 @@ import zstandard
 from hcp_controller.controlplane.router.audit import unrendered_routes
 from hcp_controller.controlplane.router.config import CONFIG_KEY, render, routes_in
 from hcp_controller.controlplane.router.table import BACKENDS, Entry, Table
+from hcp_controller.fleet.api.window import Window
 from hcp_controller.kube.documents import DocumentError, load_documents, load_objects
 from hcp_controller.kube.duration import format_duration, parse_duration
 from hcp_controller.kube.objects import secret_data
 from hcp_controller.kube.selector import Selector
 from hcp_controller.nodepool.inputs import machineconfig
-from hcp_controller.nodepool.pacing.window import Window
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.release.layers import scan_layer
 from hcp_controller.release.limits import MIB, Limits

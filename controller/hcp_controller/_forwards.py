@@ -61,7 +61,13 @@ FORWARDS: dict[str, dict[str, str]] = {
     "nodepool.manifests": {"nodepool.inputs.manifests": "*"},
     "nodepool.mirrors": {"nodepool.manage.mirrors": "*"},
     "nodepool.names": {"nodepool.stored.names": "*"},
-    "nodepool.pacing.ledger": {"nodepool.pacing.ledger": "Standing=Entry"},
+    "nodepool.pacing.ledger": {
+        "fleet.board": "Ledger=Board turn_topic",
+        "nodepool.pacing.entry": "Standing=Entry",
+    },
+    "nodepool.pacing.pace": {"fleet.waits": "INVALID_ANNOTATION"},
+    "nodepool.pacing.policy": {"fleet.waits": "Policy=Restraints"},
+    "nodepool.pacing.window": {"fleet.api.window": "*"},
     "nodepool.pacing.standing": {
         "nodepool.rollout.phase": "* stored_standing=stored_entry standing_of=entry_of"
     },

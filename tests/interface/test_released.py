@@ -30,10 +30,11 @@ def test_every_released_name_is_importable_at_its_old_path():
 
 def test_a_name_that_moved_is_the_same_object_at_both_paths():
     from hcp_controller.cli.reports.fleet import fleet_status
+    from hcp_controller.nodepool.pacing.ledger import Standing
 
     from hcp_controller.nodepool import machineconfig
     from hcp_controller.nodepool.inputs import machineconfig as moved
-    from hcp_controller.nodepool.pacing.ledger import Entry, Standing
+    from hcp_controller.nodepool.pacing.entry import Entry
     from hcp_controller.report import fleet
 
     assert (fleet_status, machineconfig.pack, Standing) == (fleet.fleet_status, moved.pack, Entry)

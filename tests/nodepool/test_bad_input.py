@@ -9,13 +9,13 @@ import yaml
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.api.scope import Mode
+from hcp_controller.fleet.waits import Turn
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import secret_text
 from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.inputs.machineconfig import read_config_map
 from hcp_controller.nodepool.inputs.tuning import Tuning, read_tuning
 from hcp_controller.nodepool.inputs.versions import stream_problem
-from hcp_controller.nodepool.pacing.pace import Turn
 from hcp_controller.report.preview import preview
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply

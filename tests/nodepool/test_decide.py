@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from hcp_controller.fleet.waits import Turn
 from hcp_controller.kube.objects import annotations_of, secret_text
 from hcp_controller.nodepool.capi.workload import workload_hash
-from hcp_controller.nodepool.pacing.pace import Pacing, Turn
+from hcp_controller.nodepool.pacing.pace import Pacing
 from hcp_controller.nodepool.rollout.gate import refusal
 from hcp_controller.nodepool.rollout.phase import (
     TRANSITIONS,

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hcp_controller.nodepool.pacing.policy import HOLD, WAVE, WINDOW, Policy, read_policy
-from hcp_controller.nodepool.pacing.window import Window
+from hcp_controller.fleet.api.window import Window
+from hcp_controller.fleet.waits import HOLD, Restraints
+from hcp_controller.nodepool.pacing.policy import WAVE, WINDOW, read_policy
 
 NIGHTS = "0 22 * * MON-FRI 4h Europe/Berlin"
 SMALL_HOURS = (
@@ -73,11 +74,11 @@ def test_a_mistake_names_its_annotation_and_its_cause(key, value, saying):
 @pytest.mark.parametrize(
     ("pool", "cluster", "policy"),
     [
-        ({}, {}, Policy(wave=100)),
-        ({"argocd.argoproj.io/sync-wave": "x", "other-controller/hold": "x"}, {}, Policy()),
-        ({WAVE: "0"}, {HOLD: "true", WAVE: "7"}, Policy(hold=True, wave=0)),
-        ({HOLD: "false"}, {HOLD: "true", WAVE: "7"}, Policy(wave=7)),
-        ({}, {WINDOW: NIGHTS}, Policy(window=Window.parse(NIGHTS))),
+        ({}, {}, Restraints(wave=100)),
+        ({"argocd.argoproj.io/sync-wave": "x", "other-controller/hold": "x"}, {}, Restraints()),
+        ({WAVE: "0"}, {HOLD: "true", WAVE: "7"}, Restraints(hold=True, wave=0)),
+        ({HOLD: "false"}, {HOLD: "true", WAVE: "7"}, Restraints(wave=7)),
+        ({}, {WINDOW: NIGHTS}, Restraints(window=Window.parse(NIGHTS))),
     ],
 )
 def test_a_pools_annotations_beat_its_clusters(pool, cluster, policy):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
+from hcp_controller.nodepool.pacing.ledger import Ledger
 
+from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Restraints, Turn
 from hcp_controller.kube.objects import Key
-from hcp_controller.nodepool.pacing.ledger import Entry, Ledger
-from hcp_controller.nodepool.pacing.pace import WAITING_FOR_SLOT, Pacing, Turn, pace
-from hcp_controller.nodepool.pacing.policy import Policy
+from hcp_controller.nodepool.pacing.entry import Entry
+from hcp_controller.nodepool.pacing.pace import Pacing, pace
 from hcp_controller.nodepool.stored.state import Pending
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -87,7 +88,7 @@ class Simulation:
             return self.ledger.report(key, None, 0)
         wait, pool.rolling = None, seen.busy
         if seen.wanted != seen.target:
-            policy = Policy(hold=seen.hold, wave=seen.wave)
+            policy = Restraints(hold=seen.hold, wave=seen.wave)
             wait = pace(Pacing(limit=self.limit), policy, self.ledger.turn(key, seen.wave), PENDING, NOW)
             if wait is None:
                 self.start(pool, seen)

@@ -54,7 +54,9 @@ class Policy:
         """What time alone has a wave wait for."""
         for freeze in self.spec.freezes:
             if freeze.start <= now < freeze.until:
-                return Wait("Frozen", f"waiting for the freeze to end at {format_time(freeze.until)}", freeze.until)
+                return Wait(
+                    "Frozen", f"waiting for the freeze to end at {format_time(freeze.until)}", freeze.until
+                )
         return outside(_window(wave.window), now) if wave.window else None
 
 

@@ -68,7 +68,7 @@ class Claim:
     removed: Certificates = frozenset()
     others: frozenset[str] = frozenset()  # what else was edited, in terms that are equal between clusters
     earlier_bundles: frozenset[Certificates] = frozenset()  # what the edited ones held
-    since: datetime | None = None  # when the quiet period began, if there is one
+    since: datetime | None = field(default=None, compare=False)  # when its quiet period began
     obstacle: Wait | None = None  # what would keep the pool from starting, even with its turn
 
     @property

@@ -16,6 +16,7 @@ from hcp_controller.fleet.api.status import (
     LogEntry,
     Member,
     Outcome,
+    Phase,
     Status,
 )
 from hcp_controller.fleet.edits.changes import BundleEdit, Edit, edit_of
@@ -49,6 +50,7 @@ class Record:
     controls: Controls = field(default_factory=Controls)
     log: tuple[LogEntry, ...] = ()
     halted: bool = False  # and the log says so
+    generation: int = 0  # of the spec that it speaks of
 
     @classmethod
     def of(cls, status: Status) -> Self:
@@ -75,7 +77,8 @@ class Record:
             warnings=status.warnings,
             controls=status.controls,
             log=status.log,
-            halted=status.phase == "Halted",
+            halted=status.phase is Phase.HALTED,
+            generation=status.observed_generation,
         )
 
 
@@ -97,8 +100,8 @@ class Rollout:
 
     @property
     def is_over(self) -> bool:
-        """A complete one can still be undone."""
-        return self.record.finished is not None and self.is_undoing == self.record.controls.undo
+        """An edit of its spec, such as an undo, has it looked at again."""
+        return self.record.finished is not None and self.generation == self.record.generation
 
 
 def read_rollout(obj: Obj) -> Rollout | Wait:

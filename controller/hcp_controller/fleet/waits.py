@@ -36,6 +36,11 @@ class Turn:
     # In a FleetRollout the scheduler has weighed everything, and `wait` is the whole answer.
     is_final: bool = False
     wait: Wait | None = None
+    is_provisional: bool = False  # all that it waits for is that some canaries be looked at
+
+    @property
+    def waits(self) -> bool:
+        return self.wait is not None or self.earlier_wave_open or not self.slot_free
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +54,9 @@ class Restraints:
     mistake: str = ""
 
 
-def restraint(restraints: Restraints, changed: datetime | None, quiet: timedelta, now: datetime) -> Wait | None:
+def restraint(
+    restraints: Restraints, changed: datetime | None, quiet: timedelta, now: datetime
+) -> Wait | None:
     """What one pool waits for, whatever the others do. `changed` begins its quiet period."""
     if restraints.mistake:
         return Wait(INVALID_ANNOTATION, f"held for a mistake in an annotation: {restraints.mistake}")

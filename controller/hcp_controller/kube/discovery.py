@@ -11,15 +11,17 @@ async def served_kind(client: Client, source: Source) -> Kind:
 
     Discovery reads no object, so it needs neither a grant nor a conversion webhook.
     """
-    if not source.preferred_version:
-        return source.kind
-    step = f"discovering {source.kind.resource}"
+    if source.preferred_version and await is_served(client, source.kind.at(source.preferred_version)):
+        return source.kind.at(source.preferred_version)
+    return source.kind
+
+
+async def is_served(client: Client, kind: Kind) -> bool:
     try:
-        served = await client.request("GET", f"/apis/{source.preferred_version}", step=step)
+        served = await client.request("GET", f"/apis/{kind.api_version}", step=f"discovering {kind.resource}")
     except NotFound:
-        return source.kind
-    plurals = {resource.get("name") for resource in served.get("resources") or ()}
-    return source.kind.at(source.preferred_version) if source.kind.plural in plurals else source.kind
+        return False
+    return any(resource.get("name") == kind.plural for resource in served.get("resources") or ())
 
 
 async def is_superseded(client: Client, source: Source, in_use: Kind) -> bool:

@@ -11,7 +11,7 @@ import anyio
 import structlog
 
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.discovery import is_superseded, served_kind
+from hcp_controller.kube.discovery import is_served, is_superseded, served_kind
 from hcp_controller.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
 from hcp_controller.kube.objects import Obj
 from hcp_controller.kube.store import Store
@@ -79,8 +79,9 @@ class Informer:
             ):
                 objects += map(self._store.slim, page["items"])
                 version = page["metadata"]["resourceVersion"]
-        except NotFound:
-            if not source.optional:
+        except (NotFound, Forbidden) as error:
+            # Without a grant the server refuses even a kind that it does not have.
+            if not source.optional or (isinstance(error, Forbidden) and await is_served(self._client, kind)):
                 raise
             self._store.replace((), 0)
         else:

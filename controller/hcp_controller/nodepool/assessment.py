@@ -13,17 +13,20 @@ from hcp_controller.api.base import explain
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
+from hcp_controller.fleet.pools import Pool, Trouble
+from hcp_controller.fleet.waits import Restraints, Turn, Wait
 from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, key_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.assist import decide as assist
 from hcp_controller.nodepool.capi.workload import has_nodes
+from hcp_controller.nodepool.facts import bare_facts, bundle_targets, facts_of
 from hcp_controller.nodepool.gather import gather, parse_cluster, workload_of
-from hcp_controller.nodepool.inputs.bundles import bundle_fingerprints, gather_bundles
+from hcp_controller.nodepool.inputs.bundles import Bundles, bundle_fingerprints, gather_bundles
 from hcp_controller.nodepool.manage import decide as manage
 from hcp_controller.nodepool.manage.handover import labelling
-from hcp_controller.nodepool.pacing.ledger import Entry, Trouble
-from hcp_controller.nodepool.pacing.pace import Turn, Wait
-from hcp_controller.nodepool.pacing.policy import OWN_INPUTS, Policy, read_policy
+from hcp_controller.nodepool.pacing.entry import Entry
+from hcp_controller.nodepool.pacing.pace import ASKING
+from hcp_controller.nodepool.pacing.policy import OWN_INPUTS, read_policy
 from hcp_controller.nodepool.rollout.phase import entry_of, stored_entry
 from hcp_controller.nodepool.rollout.progress import Decision
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
@@ -33,6 +36,7 @@ from hcp_controller.nodepool.wanted import read_inputs
 from hcp_controller.release.catalog import Catalog
 
 _OBSERVING = Wait("Observing", "nothing is written")
+_ASKING = Turn(is_final=True, wait=ASKING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +49,7 @@ def cluster_of(view: View, pool: Obj) -> Obj | None:
     return view.get(HOSTED_CLUSTERS, key_of(pool).namespace, dig(pool, "spec", "clusterName", default=""))
 
 
-def policy_of(view: View, pool: Obj) -> Policy:
+def policy_of(view: View, pool: Obj) -> Restraints:
     return read_policy(annotations_of(pool), annotations_of(cluster_of(view, pool)))
 
 
@@ -88,6 +92,11 @@ def assess(snapshot: Snapshot, mode: Mode, turn: Callable[[int], Turn], now: dat
     return Assessment(snapshot, decision)
 
 
+def asking(wave: int) -> Turn:
+    """For `assess`: a shared change goes no further than to become a claim."""
+    return _ASKING
+
+
 def observe(snapshot: Snapshot, remembered: State | None, now: datetime) -> Assessment:
     """What `assist` would see if it were never let through. An observer keeps its evidence in memory."""
     watched = snapshot.state is None and remembered is not None
@@ -96,7 +105,12 @@ def observe(snapshot: Snapshot, remembered: State | None, now: datetime) -> Asse
     return Assessment(snapshot, Decision(decision.progress, (), again=decision.again))
 
 
-def ledger_entry(assessment: Assessment, now: datetime) -> Entry:
+def facts(assessment: Assessment, now: datetime) -> Pool:
+    """What the scheduler is to hear."""
+    return facts_of(assessment.snapshot, assessment.decision, _entry(assessment, now), now)
+
+
+def _entry(assessment: Assessment, now: datetime) -> Entry:
     snapshot, progress = assessment.snapshot, assessment.decision.progress
     if progress:
         return entry_of(snapshot, progress, now)
@@ -106,21 +120,31 @@ def ledger_entry(assessment: Assessment, now: datetime) -> Entry:
     return replace(entry, unfinished=entry.unfinished or changed)
 
 
-def unseen_entry(view: View, raw: Obj) -> Entry:
+def unseen_facts(view: View, raw: Obj) -> Pool | None:
+    """None if its cluster is gone."""
+    cluster = cluster_of(view, raw)
+    return bare_facts(raw, cluster, policy_of(view, raw), _unseen_entry(view, raw)) if cluster else None
+
+
+def _unseen_entry(view: View, raw: Obj) -> Entry:
     return stored_entry(raw, policy_of(view, raw), workload_of(view, raw))
 
 
-async def unreadable_entry(view: View, raw: Obj) -> Entry | None:
+async def unreadable_facts(view: View, raw: Obj) -> Pool | None:
     """Its machines go on being replaced, so it keeps any slot. None if its cluster is gone or going."""
     raw_cluster = cluster_of(view, raw)
     if raw_cluster is None or is_deleting(raw_cluster):
         return None
-    entry, cluster = unseen_entry(view, raw), view.derive(HOSTED_CLUSTERS, raw_cluster, parse_cluster)
+    entry, cluster = _unseen_entry(view, raw), view.derive(HOSTED_CLUSTERS, raw_cluster, parse_cluster)
     if isinstance(cluster, Unusable):
+        bundles: Bundles = {}
         may_have_change = has_nodes(workload_of(view, raw))
     else:
-        may_have_change = _differs(read_state(raw), bundle_fingerprints(await gather_bundles(view, cluster)))
-    return replace(entry, unfinished=entry.unfinished or may_have_change, trouble=Trouble.UNREADABLE)
+        bundles = await gather_bundles(view, cluster)
+        may_have_change = _differs(read_state(raw), bundle_fingerprints(bundles))
+    entry = replace(entry, unfinished=entry.unfinished or may_have_change, trouble=Trouble.UNREADABLE)
+    pool = bare_facts(raw, raw_cluster, policy_of(view, raw), entry)
+    return replace(pool, bundles=bundle_targets(pool.key.namespace, bundles))
 
 
 def _differs(state: State | Unusable | None, fingerprints: Mapping[str, str]) -> bool:

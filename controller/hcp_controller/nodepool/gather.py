@@ -12,7 +12,7 @@ from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import control_plane_namespace
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import Mode
-from hcp_controller.api.sources import CONFIG_MAPS, SECRETS, SERVICES
+from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES
 from hcp_controller.api.topology import Topology
 from hcp_controller.kube.objects import Obj, dig, key_of, labels_of, name_of, secret_value
 from hcp_controller.kube.source import Source
@@ -58,7 +58,7 @@ def parse_cluster(raw: Obj) -> HostedCluster | Unusable:
 async def gather(
     view: View, raw: Obj, pool: NodePool, cluster: HostedCluster, settings: PoolSettings, catalog: Catalog
 ) -> Snapshot:
-    state = read_state(raw)
+    state, raw_cluster = read_state(raw), view.get(HOSTED_CLUSTERS, *cluster.metadata.key) or {}
     # People edit a bundle and then ask to roll now. The two arrive on different watches, and a request
     # that got here first would be spent on nothing.
     fresh = (
@@ -83,6 +83,7 @@ async def gather(
     return Snapshot(
         settings=settings,
         raw=raw,
+        raw_cluster=raw_cluster,
         pool=pool,
         state=state,
         cluster=cluster,

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.api.stock import STANDING_BACK, Stock
+from hcp_controller.fleet.board import Board, Visit, turn_topic
+from hcp_controller.fleet.pools import Pool, Trouble
+from hcp_controller.fleet.waits import Turn, Wait
 from hcp_controller.kube.apply import Remove
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.conditions import Condition
@@ -19,15 +21,16 @@ from hcp_controller.kube.reconciler import Pass
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.assessment import (
     Assessment,
+    asking,
     assess,
     cluster_of,
-    ledger_entry,
+    facts,
     observe,
     parse_pool,
     policy_of,
     take_snapshot,
-    unreadable_entry,
-    unseen_entry,
+    unreadable_facts,
+    unseen_facts,
 )
 from hcp_controller.nodepool.assist.following import has_moved
 from hcp_controller.nodepool.authority import Authority, authority_over, label_ignored
@@ -35,8 +38,6 @@ from hcp_controller.nodepool.gather import gather_owned
 from hcp_controller.nodepool.manage.decide import status_step
 from hcp_controller.nodepool.manage.deletion import deletion_steps
 from hcp_controller.nodepool.manage.handover import hand_back_steps
-from hcp_controller.nodepool.pacing.ledger import Ledger, Trouble, Visit, turn_topic
-from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.reporter import Reporter
 from hcp_controller.nodepool.rollout.gate import WRITE_REFUSED, refusal
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
@@ -53,7 +54,13 @@ class NodePoolReconciler:
     primary = NODE_POOLS
 
     def __init__(
-        self, settings: PoolSettings, cache: Cache, catalog: Catalog, stock: Stock, metrics: Metrics
+        self,
+        settings: PoolSettings,
+        cache: Cache,
+        catalog: Catalog,
+        stock: Stock,
+        metrics: Metrics,
+        board: Board | None = None,
     ) -> None:
         self._settings = settings
         self._cache = cache
@@ -61,7 +68,7 @@ class NodePoolReconciler:
         self._catalog = catalog
         self._stock = stock
         self._reporter = Reporter(metrics)
-        self._ledger = Ledger(settings.pacing.limit, cache.announce)
+        self._board = board or Board(cache, settings.pacing.policy)
         self._observed: dict[Key, State] = {}
         self._watched: set[Key] = set()  # the pools whose stored evidence is that of our last pass
 
@@ -69,16 +76,16 @@ class NodePoolReconciler:
         raw = self._stores.get(NODE_POOLS, *key)
         if raw is None:
             return
-        if key in self._ledger:
-            self._ledger.wake(key, policy_of(self._stores, raw).wave)
-        elif self._authority(self._stores, raw).acts:
-            self._ledger.enter(key, unseen_entry(self._stores, raw))
+        if key in self._board.pools:
+            self._board.wake(key, policy_of(self._stores, raw))
+        elif self._authority(self._stores, raw).acts and (pool := unseen_facts(self._stores, raw)):
+            self._board.enter(pool)
 
     def _authority(self, view: View, raw: Obj) -> Authority:
         return authority_over(view, raw, cluster_of(view, raw), self._settings.scope, self._stock)
 
     async def reconcile(self, this: Pass) -> datetime | None:
-        with self._ledger.visit(this.key) as visit:
+        with self._board.visit(this.key, this.now) as visit:
             try:
                 return await self._reconcile(this, visit)
             except Exception as error:
@@ -99,7 +106,7 @@ class NodePoolReconciler:
             return None
         snapshot = await self._snapshot(this, raw, authority)
         if isinstance(snapshot, Unusable):
-            visit.report(await unreadable_entry(this.view, raw) if authority.acts else None)
+            visit.report(await unreadable_facts(this.view, raw) if authority.acts else None)
             self._forget(this)
             if authority.mode is Mode.MANAGE:
                 condition = Condition("RolloutPending", True, snapshot.reason, snapshot.message)
@@ -110,10 +117,10 @@ class NodePoolReconciler:
         if not authority.acts:
             # A pool on its way back to `assist` keeps its slot and its place in the waves.
             returns = authority.to_hand_back and not authority.standing_back
-            visit.report(replace(unseen_entry(this.view, raw), unfinished=True) if returns else None)
+            pool = unseen_facts(this.view, raw) if returns else None
+            visit.report(replace(pool, unfinished=True) if pool else None)
             return await self._observe(this, snapshot, authority)
         self._observed.pop(this.key, None)
-        this.view.follow(turn_topic(this.key))
         return await self._act(this, visit, snapshot, authority)
 
     async def _snapshot(self, this: Pass, raw: Obj, authority: Authority) -> Snapshot | Unusable:
@@ -156,6 +163,8 @@ class NodePoolReconciler:
         self, this: Pass, visit: Visit, snapshot: Snapshot, authority: Authority
     ) -> datetime | None:
         assessment = self._decide(this, visit, snapshot, authority)
+        if assessment is None:
+            return None
         decision = assessment.decision
         try:
             await self._apply_steps(this, assessment)
@@ -183,14 +192,29 @@ class NodePoolReconciler:
             raise
         return decision.again
 
-    def _decide(self, this: Pass, visit: Visit, snapshot: Snapshot, authority: Authority) -> Assessment:
-        """No await from asking for the turn to reporting: see Ledger."""
+    def _decide(
+        self, this: Pass, visit: Visit, snapshot: Snapshot, authority: Authority
+    ) -> Assessment | None:
+        """None until the scheduler has answered. No await from asking it to reporting: see Board."""
         mode = authority.mode or Mode.OBSERVE
-        assessment = assess(snapshot, mode, partial(self._ledger.turn, this.key), this.now)
-        entry, progress = ledger_entry(assessment, this.now), assessment.decision.progress
-        if progress and progress.baseline and progress.state not in (None, snapshot.state):
-            entry = replace(entry, unfinished=True)  # storing it wakes the pool, which may then have a change
-        visit.report(replace(entry, trouble=Trouble.BLOCKED) if snapshot.veto else entry)
+        assessment = assess(
+            snapshot, mode, (lambda wave: Turn()) if self._board.is_unconstrained else asking, this.now
+        )
+        pool = _facts(assessment, this.now)
+        if pool.claim and not self._board.is_unconstrained:
+            turn = visit.ask(pool)
+            this.view.follow(turn_topic(this.key))  # only now, or the answer to this pass would wake another
+            if turn:
+                assessment = assess(snapshot, mode, lambda wave: turn, this.now)
+            elif pool.claim.obstacle is None:
+                return None
+            progress = assessment.decision.progress
+            if progress and not progress.wait:
+                visit.report(_facts(assessment, this.now))
+        else:
+            this.view.follow(turn_topic(this.key))
+            visit.report(pool)
+        progress = assessment.decision.progress
         if progress:
             this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
             self._reporter.lasting(this, assessment.snapshot, progress)
@@ -211,10 +235,11 @@ class NodePoolReconciler:
         """Decide again without what was refused: the pool gives up its slot, says why, and still scales."""
         raw = this.view.get(NODE_POOLS, *this.key)
         snapshot = await self._snapshot(this, raw, authority) if raw else None
-        if isinstance(snapshot, Snapshot):
-            decision = self._decide(this, visit, replace(snapshot, veto=veto), authority).decision
+        if not isinstance(snapshot, Snapshot):
+            return
+        if assessment := self._decide(this, visit, replace(snapshot, veto=veto), authority):
             with suppress(KubeError):  # the first refusal is the one to report
-                await this.applier.apply_each(decision.steps)
+                await this.applier.apply_each(assessment.decision.steps)
 
     @staticmethod
     def _tell_of(this: Pass, snapshot: Snapshot, error: ApiError) -> None:
@@ -222,6 +247,13 @@ class NodePoolReconciler:
             this.record(
                 Event(NODE_POOL, snapshot.raw, "ReconcileError", str(error), warning=True, occurrence="")
             )
+
+
+def _facts(assessment: Assessment, now: datetime) -> Pool:
+    snapshot, progress, pool = assessment.snapshot, assessment.decision.progress, facts(assessment, now)
+    if progress and progress.baseline and progress.state not in (None, snapshot.state):
+        pool = replace(pool, unfinished=True)  # storing it wakes the pool, which may then have a change
+    return replace(pool, trouble=Trouble.BLOCKED) if snapshot.veto else pool
 
 
 def _is_refusal(error: ApiError) -> bool:

@@ -6,12 +6,12 @@ from datetime import datetime
 import structlog
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
+from hcp_controller.fleet.waits import INVALID_ANNOTATION
 from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, format_time
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool import findings as found
 from hcp_controller.nodepool.assist.advance import delisted
-from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION
 from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER
 from hcp_controller.nodepool.rollout.phase import Phase, Transition, position_of, stored_phase, transition_of
 from hcp_controller.nodepool.rollout.progress import Progress

@@ -9,14 +9,14 @@ from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.api.scope import MarkerPlace, Scope
 from hcp_controller.api.topology import Topology
+from hcp_controller.fleet.waits import Restraints, Turn, Wait
 from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy
 from hcp_controller.nodepool.inputs.bundles import Bundles
 from hcp_controller.nodepool.inputs.copies import Copies, PullSecret
 from hcp_controller.nodepool.inputs.machineconfig import Config
 from hcp_controller.nodepool.inputs.tuning import Tuning
-from hcp_controller.nodepool.pacing.pace import Pacing, Turn, Wait
-from hcp_controller.nodepool.pacing.policy import Policy
+from hcp_controller.nodepool.pacing.pace import Pacing
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.names import ROLL_NOW, token_name, user_data_name
 from hcp_controller.nodepool.stored.state import State
@@ -82,13 +82,14 @@ class Snapshot:
     copies: Copies
     owned: Owned
     spare_token: str  # random, in case a token has to be made
-    policy: Policy = field(default_factory=Policy)
+    policy: Restraints = field(default_factory=Restraints)
     turn: Turn = field(default_factory=Turn)
     handed_over: bool = False  # to `manage`, by its label
     marker: Obj | None = None  # the one beside the pool, listed or not
     generated_marker: Obj | None = None
     watched: bool = False  # this process has followed the pool since its last pass, so it missed no edit
     veto: Wait | None = None  # what a rollout waits for if nothing else keeps it from starting
+    raw_cluster: Obj = field(default_factory=dict)
 
     @property
     def tokens(self) -> dict[str, Obj]:

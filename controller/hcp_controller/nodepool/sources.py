@@ -29,6 +29,7 @@ def _machine_summary(raw: Obj) -> Obj:
         "status": {
             "conditions": list(filter(None, map(machine.condition, ("Ready", "NodeHealthy")))),
             "nodeRef": {} if dig(raw, "status", "nodeRef") else None,
+            "failure": machine.failure[:500],
         },
     }
 

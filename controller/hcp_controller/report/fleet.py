@@ -1,8 +1,8 @@
 """What each cluster and pool is waiting for."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
-from functools import partial
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.sources import HOSTED_CLUSTERS
@@ -11,16 +11,18 @@ from hcp_controller.controlplane.components.plan import lags
 from hcp_controller.controlplane.components.workload import ROLLOUT_COMPLETE
 from hcp_controller.controlplane.infrastructure import INFRASTRUCTURE_READY
 from hcp_controller.controlplane.sources import COMPONENTS, CONTROL_PLANES
+from hcp_controller.fleet.api.kinds import SOURCES as FLEET_SOURCES
+from hcp_controller.fleet.scheduling.scheduler import schedule
+from hcp_controller.fleet.waits import Turn
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of, secret_text
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
-from hcp_controller.nodepool.assessment import unreadable_entry
+from hcp_controller.nodepool.assessment import asking, assess, facts, unreadable_facts
 from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.inputs.bundles import gather_bundles
-from hcp_controller.nodepool.pacing.ledger import Ledger
-from hcp_controller.nodepool.rollout.phase import Phase, Position, entry_of, position_of
+from hcp_controller.nodepool.rollout.phase import Phase, Position, position_of
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -29,10 +31,11 @@ from hcp_controller.report.base import Report
 from hcp_controller.report.errors import CommandError
 from hcp_controller.report.pools import PoolView, as_it_stands, cluster_key, deleted_pools, look_at
 from hcp_controller.report.rotation import BundleStatus, bundle_statuses
+from hcp_controller.report.schedules import fleet_of
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import Bundle
 
-SOURCES = (*sources.SOURCES, CONTROL_PLANES, COMPONENTS)
+SOURCES = (*sources.SOURCES, *FLEET_SOURCES, CONTROL_PLANES, COMPONENTS)
 
 _MOST_URGENT_FIRST = list(Phase)
 _REGISTRY_PATIENCE = 5.0  # a release says little about what a pool is waiting for
@@ -73,13 +76,18 @@ async def fleet_status(survey: Survey, only: Key | None, now: datetime) -> Fleet
     ]
     await survey.snapshots([raw for raw in raws if cluster_key(raw) in shown], _REGISTRY_PATIENCE)
     pools = await look_at(survey, [*raws, *deleted_pools(survey)], now)
-    ledger = await _ledger(survey, [pool for pool in pools if pool.key in ours], now)
+    is_needed = any(pool.progress.changed for pool in pools)
+    turns = await _turns(survey, [pool for pool in pools if pool.key in ours], now) if is_needed else {}
     by_cluster: dict[Key, list[PoolView]] = defaultdict(list)
     for pool in pools:
         by_cluster[pool.cluster].append(pool)
     clusters = []
     for key, raw in shown.items():
-        statuses = [_pool_status(survey, ledger, pool, now) for pool in by_cluster[key] if pool.key in ours]
+        statuses = [
+            _pool_status(survey, turns.get(pool.key, Turn()), pool, now)
+            for pool in by_cluster[key]
+            if pool.key in ours
+        ]
         waiting = await _cluster_wait(survey.view, raw) or _pools_wait(statuses)
         clusters.append(
             ClusterStatus(namespace=key.namespace, name=key.name, waiting_for=waiting, pools=statuses)
@@ -89,24 +97,24 @@ async def fleet_status(survey: Survey, only: Key | None, now: datetime) -> Fleet
     )
 
 
-async def _ledger(survey: Survey, pools: list[PoolView], now: datetime) -> Ledger:
-    """Which waves are open and which slots are taken, with no further pool let through."""
-    ledger = Ledger(survey.options.max_concurrent_rollouts, lambda topic: None)
+async def _turns(survey: Survey, pools: list[PoolView], now: datetime) -> Mapping[Key, Turn]:
+    """What the scheduler would answer each pool now."""
+    found = []
     for pool in pools:
         if isinstance(pool.snapshot, Unusable):
-            ledger.report(pool.key, await unreadable_entry(survey.view, pool.raw), 0)
+            found.append(await unreadable_facts(survey.view, pool.raw))
         else:
-            ledger.report(pool.key, entry_of(pool.snapshot, pool.progress, now), 0)
-    return ledger
+            found.append(facts(assess(pool.snapshot, survey.mode_of(pool.snapshot), asking, now), now))
+    return schedule(fleet_of(survey, filter(None, found)), now).turns
 
 
-def _pool_status(survey: Survey, ledger: Ledger, pool: PoolView, now: datetime) -> PoolStatus:
+def _pool_status(survey: Survey, turn: Turn, pool: PoolView, now: datetime) -> PoolStatus:
     snapshot, progress, name = pool.snapshot, pool.progress, pool.key.name
     position = pool.position
     if isinstance(snapshot, Unusable) or isinstance(snapshot.state, Unusable):
         return PoolStatus(name=name, phase=position.phase, waiting_for=position.waiting_for)
     if progress.changed:
-        progress = as_it_stands(survey, snapshot, partial(ledger.turn, pool.key), now)
+        progress = as_it_stands(survey, snapshot, lambda wave: turn, now)
         position = position_of(snapshot, progress, now)
     if position.phase is Phase.SETTLED and (error := _unread_new_release(snapshot)):
         position = Position(Phase.WAITING, f"a new release, which cannot be read: {error}")

@@ -6,11 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from hcp_controller.api.scope import Mode
+from hcp_controller.fleet.waits import PAUSED, WAITING_FOR_WAVE, Turn, Wait
 from hcp_controller.kube.objects import dig
 from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.inputs.copies import Copies
-from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Turn, Wait
-from hcp_controller.nodepool.rollout.gate import PAUSED
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from hcp_controller.fleet.waits import Turn, Wait
 from hcp_controller.kube.objects import Key, Obj, dig, is_deleting, key_of
 from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.capi.workload import running_hash
-from hcp_controller.nodepool.pacing.pace import Turn, Wait
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.phase import Phase, Position, position_of
 from hcp_controller.nodepool.rollout.progress import Progress

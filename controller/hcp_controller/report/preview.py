@@ -7,6 +7,8 @@ from datetime import datetime
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
+from hcp_controller.fleet.pools import Trouble
+from hcp_controller.fleet.waits import WAITING_FOR_WAVE, Wait
 from hcp_controller.kube.objects import Key, Obj, dig, key_of
 from hcp_controller.nodepool.assessment import cluster_of
 from hcp_controller.nodepool.assist.marker import is_listed, marker_step
@@ -19,8 +21,6 @@ from hcp_controller.nodepool.inputs.bundles import (
     summarise,
 )
 from hcp_controller.nodepool.manage.ignored import ignored_fields
-from hcp_controller.nodepool.pacing.ledger import Trouble
-from hcp_controller.nodepool.pacing.pace import WAITING_FOR_WAVE, Wait
 from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER
 from hcp_controller.nodepool.rollout.phase import entry_of
 from hcp_controller.nodepool.rollout.rotation import difference, risks

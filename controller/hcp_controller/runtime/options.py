@@ -16,9 +16,13 @@ from pydantic import (
     ValidationInfo,
     field_validator,
 )
+from yarl import URL
 
 from hcp_controller.api.scope import MarkerPlace, Mode, Scope
 from hcp_controller.controlplane.components.definition import Component, load_components
+from hcp_controller.fleet.board import Shard
+from hcp_controller.fleet.checks import Prometheus
+from hcp_controller.fleet.reconciler import FleetSettings
 from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.selector import Selector
 from hcp_controller.nodepool.pacing.pace import Pacing
@@ -68,6 +72,13 @@ def _existing_file(path: Path) -> Path:
     if not path.expanduser().is_file():
         raise ValueError("no such file")
     return path
+
+
+def _http_url(text: str) -> str:
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host or url.user or url.query or url.fragment:
+        raise ValueError("expected an http or https URL with no user and no query")
+    return text
 
 
 def _dns_name(text: str) -> str:
@@ -169,6 +180,16 @@ class Options(ClusterOptions):
     hand_over: bool = Field(
         False, description="In assist, also manage the pools that are labelled as handed over."
     )
+    fleet_edits: bool = Field(True, description="Make the edits that FleetRollouts declare.")
+    prometheus_url: Annotated[str, AfterValidator(_http_url)] | None = Field(
+        None, description="Where a RolloutPolicy's checks are asked."
+    )
+    prometheus_token_file: Annotated[Path, AfterValidator(_existing_file)] | None = Field(
+        None, description="File with a bearer token for Prometheus."
+    )
+    prometheus_ca_file: Annotated[Path, AfterValidator(_ca_file)] | None = Field(
+        None, description="PEM file of CAs to trust for Prometheus, besides the system's."
+    )
     components_dir: Annotated[tuple[Component, ...], _from_text(_components)] = _text_field(
         "", "Folder of manifests for more control-plane workloads to run and report."
     )
@@ -202,6 +223,16 @@ class Options(ClusterOptions):
         if hand_over and info.data.get("mode") is Mode.OBSERVE:
             raise ValueError("observe writes nothing, so no pool can be handed to it; use --mode assist")
         return hand_over
+
+    @property
+    def shard(self) -> Shard:
+        has_usual_lease = self.leader_election_id == type(self).model_fields["leader_election_id"].default
+        return Shard(self.leader_election_id, is_default=has_usual_lease or not self.cluster_selector)
+
+    @property
+    def fleet_settings(self) -> FleetSettings:
+        prometheus = Prometheus(self.prometheus_url, self.prometheus_token_file, self.prometheus_ca_file)
+        return FleetSettings(self.fleet_edits, prometheus)
 
     @property
     def scope(self) -> Scope:

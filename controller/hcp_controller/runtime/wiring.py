@@ -13,6 +13,10 @@ from hcp_controller.controlplane.router.watcher import watch_router_config_maps
 from hcp_controller.controlplane.sources import objects_of, source_for, sources_in
 from hcp_controller.controlplane.stock_gate.leftovers import open_leftover_gates
 from hcp_controller.controlplane.stock_gate.reconciler import NAMESPACES, GateReconciler
+from hcp_controller.fleet.api.kinds import SOURCES as FLEET_SOURCES
+from hcp_controller.fleet.board import Board
+from hcp_controller.fleet.policy_reports import PolicyReconciler
+from hcp_controller.fleet.reconciler import RolloutReconciler
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.reconciler import Reconciler
@@ -29,10 +33,10 @@ from hcp_controller.telemetry.metrics import Metrics
 
 def sources_for(options: Options) -> list[Source]:
     policies = (POLICIES, BINDINGS) if options.scope.takes_pools else ()
-    markers = () if options.mode is Mode.OBSERVE else (GENERATED_MARKERS,)
+    acting = () if options.mode is Mode.OBSERVE else (GENERATED_MARKERS, *FLEET_SOURCES)
     planes = (*sources_in(options.mode), *([NAMESPACES] if _watches_gates(options) else []))
     components = (source_for(*each) for each in objects_of(options.components_dir))
-    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *planes, *components, *policies, *markers)))
+    return list(dict.fromkeys((*STOCK_SOURCES, *POOL_SOURCES, *planes, *components, *policies, *acting)))
 
 
 def _watches_gates(options: Options) -> bool:
@@ -48,6 +52,7 @@ class Parts:
     ) -> None:
         self._options = options
         self._cache = cache
+        self._client = client
         self._catalog = Catalog(replace(options.release_finder, client=client).fetch, tasks, cache.announce)
         self._stock = Stock(cache, warn=options.mode is Mode.MANAGE)
         tasks.start_soon(self._stock.run, name="stock's Leases")
@@ -65,6 +70,7 @@ class Parts:
         planes = controlplane.ControlPlaneSettings(
             options.scope, options.registry_overrides, options.default_ingress_domain, options.components_dir
         )
+        board = Board(self._cache, options.pacing.policy, options.shard)
         with ExitStack() as stack:
             stack.enter_context(watch_router_config_maps(self._cache, options.scope))
             markers = [] if options.mode is Mode.OBSERVE else [MarkerReconciler(self._cache)]
@@ -76,7 +82,16 @@ class Parts:
             yield [
                 *gates,
                 *markers,
-                NodePoolReconciler(pools, self._cache, self._catalog, self._stock, metrics),
+                NodePoolReconciler(pools, self._cache, self._catalog, self._stock, metrics, board),
                 BundleReconciler(options.scope, self._stock),
                 controlplane.ControlPlaneReconciler(planes, self._catalog, self._stock),
+                *self._fleet(board),  # after the pools, which must all be on the board before it is asked
             ]
+
+    def _fleet(self, board: Board) -> list[Reconciler]:
+        if self._options.mode is Mode.OBSERVE or self._client is None:
+            return []
+        rollouts = RolloutReconciler(
+            self._options.fleet_settings, self._client, self._cache, board, self._catalog
+        )
+        return [rollouts, PolicyReconciler(board)]

@@ -81,6 +81,15 @@ class Machine(_Object):
         return MachineSpec(dig(self.raw, "spec", default={}))
 
     @property
+    def failure(self) -> str:
+        """Why Cluster API has given it up, if it has."""
+        status = self.dialect.older_status(self.raw)
+        why = (
+            dig(self.raw, "status", "failure") or status.get("failureMessage") or status.get("failureReason")
+        )
+        return str(why or ("its phase is Failed" if dig(self.raw, "status", "phase") == "Failed" else ""))
+
+    @property
     def has_node(self) -> bool:
         return dig(self.raw, "status", "nodeRef") is not None
 

@@ -5,7 +5,15 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from hcp_controller.fleet.api.values import Amount, Duration, LabelSelector, Name, Spec, WindowText, everything
+from hcp_controller.fleet.api.values import (
+    Amount,
+    Duration,
+    LabelSelector,
+    Name,
+    Spec,
+    WindowText,
+    everything,
+)
 
 REST = "rest"  # the last wave, of the pools that no other selects
 
@@ -18,9 +26,13 @@ class Check(Spec):
 class Wave(Spec):
     name: Name = Field(description="What the wave is approved by, and called in the status.")
     cluster_selector: LabelSelector = Field(default_factory=everything, description="Its HostedClusters.")
-    pool_selector: LabelSelector = Field(default_factory=everything, description="Its NodePools among theirs.")
+    pool_selector: LabelSelector = Field(
+        default_factory=everything, description="Its NodePools among theirs."
+    )
     soak: Duration = Field(timedelta(0), description="How long after its last pool the next wave begins.")
-    checks: tuple[Check, ...] = Field((), max_length=16, description="Queries that must hold through the soak.")
+    checks: tuple[Check, ...] = Field(
+        (), max_length=16, description="Queries that must hold through the soak."
+    )
     approval: bool = Field(False, description="Whether somebody must approve it before it starts.")
     window: WindowText | None = Field(None, description="When its pools may start: CRON [DURATION] [ZONE].")
 
@@ -62,11 +74,16 @@ class Freeze(Spec):
 
 
 class PolicySpec(Spec):
-    shard: str = Field("", max_length=253, description="The --leader-election-id that uses it. Without it: all.")
-    cluster_selector: LabelSelector = Field(
-        default_factory=everything, description="Whose observed changes it governs. Of several, the first by name."
+    shard: str = Field(
+        "", max_length=253, description="The --leader-election-id that uses it. Without it: all."
     )
-    quiet_period: Duration = Field(timedelta(0), description="How long an observed change must stay as it is.")
+    cluster_selector: LabelSelector = Field(
+        default_factory=everything,
+        description="Whose observed changes it governs. Of several, the first by name.",
+    )
+    quiet_period: Duration = Field(
+        timedelta(0), description="How long an observed change must stay as it is."
+    )
     waves: tuple[Wave, ...] = Field(
         (), max_length=32, description="A pool is in the first that selects it, or else in a last one, rest."
     )

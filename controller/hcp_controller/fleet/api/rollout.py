@@ -24,7 +24,9 @@ Fingerprint = Annotated[str, Field(max_length=95, pattern=r"^[0-9A-Fa-f]{2}(:?[0
 
 class BundleChange(Spec):
     add: str = Field("", max_length=65536, description="PEM certificates to append to each bundle.")
-    remove: tuple[Fingerprint, ...] = Field((), max_length=32, description="SHA-256 fingerprints to take out.")
+    remove: tuple[Fingerprint, ...] = Field(
+        (), max_length=32, description="SHA-256 fingerprints to take out."
+    )
     force: bool = Field(False, description="Remove even where a node may lack a certificate that stays.")
 
     @model_validator(mode="after")
@@ -46,8 +48,12 @@ class Change(Spec):
     hosted_cluster: Patch | None = Field(
         None, description="A merge patch of each HostedCluster's spec. Its pools go together."
     )
-    trust_bundle: BundleChange | None = Field(None, description="An edit of the bundles that the clusters name.")
-    observed: ObservedChange | None = Field(None, description="An edit that the controller saw. It writes this.")
+    trust_bundle: BundleChange | None = Field(
+        None, description="An edit of the bundles that the clusters name."
+    )
+    observed: ObservedChange | None = Field(
+        None, description="An edit that the controller saw. It writes this."
+    )
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
@@ -58,12 +64,16 @@ class Change(Spec):
 
 
 class RolloutSpec(Spec):
-    shard: str = Field("", max_length=253, description="The --leader-election-id of the controller to act on it.")
+    shard: str = Field(
+        "", max_length=253, description="The --leader-election-id of the controller to act on it."
+    )
     policy: str = Field(
         "", max_length=253, description="Its RolloutPolicy. Without it: default, or else the pacing flags."
     )
     cluster_selector: LabelSelector = Field(default_factory=everything, description="Its HostedClusters.")
-    pool_selector: LabelSelector = Field(default_factory=everything, description="Its NodePools among theirs.")
+    pool_selector: LabelSelector = Field(
+        default_factory=everything, description="Its NodePools among theirs."
+    )
     change: Change = Field(description="Exactly one change. It cannot be edited.")
     paused: bool = Field(False, description="Start no further pool.")
     undo: bool = Field(False, description="Put the earlier values back. This cannot be taken back.")

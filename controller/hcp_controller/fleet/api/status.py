@@ -108,7 +108,9 @@ class _Part(BaseModel):
 class Counts(_Part):
     total: int = Field(0, description="All pools, but for those that are gone or no longer have the change.")
     done: int = Field(0, description="Those that have the change and were healthy with it.")
-    rolling: int = Field(0, description="Those whose machines are being replaced, for the change or its undo.")
+    rolling: int = Field(
+        0, description="Those whose machines are being replaced, for the change or its undo."
+    )
     failed: int = Field(0, description="Those that failed, or cannot be undone.")
     skipped: int = Field(0, description="Those that are left out.")
     undone: int = Field(0, description="Those that have their earlier value again.")
@@ -127,7 +129,9 @@ class WaveStatus(_Part):
     waiting_for: str = Field("", description="What keeps its pools from starting, or the wave from passing.")
     passed: Time | None = Field(None, description="When its pools, its soak and its checks were all done.")
     checks: tuple[CheckStatus, ...] = Field((), description="Those that have run.")
-    members: tuple[MemberLine, ...] = Field((), description="For each pool: its outcome, start, end and undo.")
+    members: tuple[MemberLine, ...] = Field(
+        (), description="For each pool: its outcome, start, end and undo."
+    )
 
 
 class Problem(_Part):
@@ -168,13 +172,17 @@ class Status(_Part):
     waiting_for: str = Field("", description="What it waits for.")
     pools: Counts = Field(default_factory=Counts, description="How its pools stand.")
     estimate: Estimate | None = Field(None, description="About how long it will take.")
-    accepted: Time | None = Field(None, description="When the change passed the checks before the first edit.")
+    accepted: Time | None = Field(
+        None, description="When the change passed the checks before the first edit."
+    )
     finished: Time | None = Field(None, description="When it became Complete or Undone.")
     policy: str = Field("", description="The RolloutPolicy that it was accepted under. Empty for the flags.")
     version: str = Field("", description="The version of the release that it rolls out.")
     certificates: tuple[CertificateStatus, ...] = Field((), description="Those that it adds and removes.")
     warnings: tuple[str, ...] = Field((), description="What may not go as expected.")
-    problems: tuple[Problem, ...] = Field((), description="The first few pools that failed, or that block it.")
+    problems: tuple[Problem, ...] = Field(
+        (), description="The first few pools that failed, or that block it."
+    )
     waves: tuple[WaveStatus, ...] = Field((), description="In order, without those that have no pool.")
     log: tuple[LogEntry, ...] = Field((), description="Each pause, approval, halt and undo.")
     controls: Controls = Field(default_factory=Controls, description="What the controller has acted on.")

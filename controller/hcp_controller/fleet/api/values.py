@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
 
 from hcp_controller.fleet.api.window import Window
@@ -54,7 +62,9 @@ Amount = Annotated[
     PlainValidator(_amount),
     WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": "^(100|[0-9]{1,2})%$", "minimum": 0}),
 ]
-Name = Annotated[str, Field(min_length=1, max_length=63, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")]
+Name = Annotated[
+    str, Field(min_length=1, max_length=63, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")
+]
 
 
 def amount_of(amount: int | str, total: int) -> int:
@@ -75,7 +85,9 @@ class Requirement(Spec):
 
 class LabelSelector(Spec):
     match_labels: dict[str, str] = Field({}, description="Labels that must all be there, with these values.")
-    match_expressions: tuple[Requirement, ...] = Field((), max_length=32, description="Tests that must all hold.")
+    match_expressions: tuple[Requirement, ...] = Field(
+        (), max_length=32, description="Tests that must all hold."
+    )
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         has_labels = self.match_labels.items() <= labels.items()

@@ -47,6 +47,9 @@ class SpecEdit:
     def stands(self, target: Target) -> bool:
         return patches.stands(target.spec, self.patch)
 
+    def is_made(self, obj: Obj) -> bool:
+        return patches.stands(obj.get("spec"), self.patch)
+
     def replaces_machines(self, pool: Pool, receipt: Receipt) -> bool:
         """Whether a cluster's edit must be seen to roll its pools. No generation of theirs shows it."""
         for path in _ROLL_INDIRECTLY if pool.managed else _ROLL_UNDER_STOCK:
@@ -59,11 +62,15 @@ class SpecEdit:
         """The merge patch to send, and the receipt to go with it."""
         spec = obj.get("spec") or {}
         earlier = patches.reverse(spec, self.patch)
-        return {"spec": patches.keeping_marker(spec, self.patch)}, receipt.model_copy(update={"earlier": earlier})
+        return {"spec": patches.keeping_marker(spec, self.patch)}, receipt.model_copy(
+            update={"earlier": earlier}
+        )
 
     def undone(self, obj: Obj, receipt: Receipt) -> Obj:
         spec = obj.get("spec") or {}
-        return {"spec": patches.keeping_marker(spec, patches.where_it_stands(spec, self.patch, receipt.earlier))}
+        return {
+            "spec": patches.keeping_marker(spec, patches.where_it_stands(spec, self.patch, receipt.earlier))
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +98,9 @@ class BundleEdit:
     def is_in(self, certificates: Certificates) -> bool:
         return bool(certificates) and self.add <= certificates and self.remove.isdisjoint(certificates)
 
+    def is_made(self, obj: Obj) -> bool:
+        return self.is_in(frozenset(each for each, _ in texts.blocks_of(dig(obj, "data", KEY, default=""))))
+
     def staying(self, target: Target) -> Certificates:
         return (target.certificates | self.add) - self.remove
 
@@ -103,7 +113,9 @@ class BundleEdit:
         return not claim.others and claim.added <= add and claim.removed <= remove
 
     def made(self, obj: Obj, receipt: Receipt) -> tuple[Obj, Receipt]:
-        text, receipt = texts.edited(_usable(dig(obj, "data", KEY, default="")), self.pem, self.remove, receipt)
+        text, receipt = texts.edited(
+            _usable(dig(obj, "data", KEY, default="")), self.pem, self.remove, receipt
+        )
         held = frozenset(each.short_fingerprint for each in parse_bundle(_usable(text)).certificates)
         if not self.is_in(held):
             raise Unfit("its layout hides a certificate from this edit; tidy it with check-bundle --fix")

@@ -30,6 +30,8 @@ class Follower:
     retrying: bool
 
     def follow(self, member: Member, pool: Pool | None) -> Member:
+        if self.rollout.record.finished and self.rollout.is_undoing == self.rollout.record.controls.undo:
+            return member
         if pool is None:
             is_open = member.outcome in (*UNFINISHED, Outcome.UNDOING)
             return replace(member, outcome=Outcome.GONE, end=member.end or self.now) if is_open else member
@@ -154,7 +156,9 @@ class Follower:
 
     def _rolling(self, member: Member, pool: Pool, nodes: Nodes) -> Member:
         fault = nodes.fault
-        if fault and (fault.since is None or self.now >= max(member.start or self.now, fault.since) + LASTING):
+        if fault and (
+            fault.since is None or self.now >= max(member.start or self.now, fault.since) + LASTING
+        ):
             return self._failed(member, fault.reason, fault.message)
         if why := self.unfinished(pool, nodes) or nodes.unhealthy:
             return self._past_deadline(member, why) or member
@@ -162,7 +166,12 @@ class Follower:
 
     def _past_deadline(self, member: Member, why: str) -> Member | None:
         deadline = self.policy.spec.deadline
-        if member.outcome is Outcome.ROLLING and member.start and deadline and self.now >= member.start + deadline:
+        if (
+            member.outcome is Outcome.ROLLING
+            and member.start
+            and deadline
+            and self.now >= member.start + deadline
+        ):
             return self._failed(member, "Deadline", f"it is past its deadline: {why}")
         return None
 
@@ -174,7 +183,9 @@ class Follower:
 
     def _soaking(self, member: Member, nodes: Nodes) -> Member:
         if nodes.unhealthy and not (nodes.growing or nodes.replacing) and self.is_watched(member):
-            return self._failed(member, "UnhealthyInSoak", f"it turned unhealthy in the soak: {nodes.unhealthy}")
+            return self._failed(
+                member, "UnhealthyInSoak", f"it turned unhealthy in the soak: {nodes.unhealthy}"
+            )
         return member
 
     def _failed(self, member: Member, reason: str, message: str) -> Member:
@@ -189,7 +200,9 @@ class Follower:
         if edit is None:
             is_back = nodes.inputs == member.before
         else:
-            receipts = [receipt for target in edit.targets(pool) if (receipt := target.receipt(self.rollout.uid))]
+            receipts = [
+                receipt for target in edit.targets(pool) if (receipt := target.receipt(self.rollout.uid))
+            ]
             if not receipts:
                 return self._without_receipt(member, pool, edit)
             is_back = all(receipt.undone for receipt in receipts)
@@ -224,5 +237,7 @@ def _cannot_undo(edit: Edit, nodes: Nodes, receipt: Receipt) -> str:
     if edit.moves_control_plane:
         return "HyperShift cannot take a control plane back to an earlier release"
     if receipt.version and (minor_of(nodes.version) or 0) > (minor_of(receipt.version) or 0):
-        return f"HyperShift cannot take a pool back a minor version, from {nodes.version} to {receipt.version}"
+        return (
+            f"HyperShift cannot take a pool back a minor version, from {nodes.version} to {receipt.version}"
+        )
     return ""

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.fleet.api.status import Member, Outcome, WavePhase
 from hcp_controller.fleet.edits.changes import BundleEdit, Edit, SpecEdit
-from hcp_controller.fleet.pools import Pool, Target
+from hcp_controller.fleet.pools import Claim, Pool, Target
 from hcp_controller.fleet.scheduling.budgets import Budgets
 from hcp_controller.fleet.scheduling.following import UNDER_WAY
 from hcp_controller.fleet.scheduling.run import UNCHECKED, Run, Start
@@ -20,6 +20,8 @@ from hcp_controller.release.model import order_of
 GO = Turn(is_final=True)
 ROLLOUT_PAUSED = Wait("RolloutPaused", "it is paused")
 _UNRECORDED = Wait("WaitingForRecord", "waiting for the pool to be listed in its status")
+_CANARIES_UNSEEN = Wait(WAITING_FOR_WAVE, "waiting for the pools of earlier waves to be looked at")
+_UNPROVED = "Unproved"
 _SKIPPED = Wait("Skipped", "it skips this pool")
 
 
@@ -68,7 +70,9 @@ class _Granter:
             self._carry_on(member, pool, stop)
         for stage in run.stages:
             wait = stop or stage.wait or self._canaries_unseen(stage)
-            for unit in self._units([member for member in stage.members if member.outcome is Outcome.PENDING]):
+            for unit in self._units(
+                [member for member in stage.members if member.outcome is Outcome.PENDING]
+            ):
                 if wait:
                     self._hold(unit, wait)
                 elif obstacle := self._obstacle(unit) or self._budgets.refusal(unit):
@@ -95,7 +99,7 @@ class _Granter:
         rank = policy.rank(stage.wave.name)
         unseen = (pool for key in self._floor.unseen if (pool := pools.get(key)) and policy.governs(pool))
         if any(policy.rank(policy.wave_of(pool)) < rank for pool in unseen):
-            return Wait(WAITING_FOR_WAVE, "waiting for the pools of earlier waves to be looked at")
+            return _CANARIES_UNSEEN
         return None
 
     def _units(self, members: Sequence[Member]) -> list[list[Pool]]:
@@ -112,7 +116,9 @@ class _Granter:
     def _obstacle(self, unit: Sequence[Pool]) -> Wait | None:
         for pool in unit:
             if wait := self._own_wait(pool) or (self._edit and self._edit_wait(pool, self._edit)):
-                return wait if len(unit) == 1 else Wait(wait.reason, f"{pool.key}: {wait.message}", wait.until)
+                return (
+                    wait if len(unit) == 1 else Wait(wait.reason, f"{pool.key}: {wait.message}", wait.until)
+                )
         return None
 
     def _own_wait(self, pool: Pool) -> Wait | None:
@@ -142,7 +148,7 @@ class _Granter:
         targets = [target for target in edit.targets(pool) if not edit.stands(target)]
         if not targets and not self._is_ours(pool) and pool.nodes:
             why = self._run.follower.unfinished(pool, pool.nodes) or "it has another change pending"
-            return Wait("Unproved", f"it needs no edit, but {why}")
+            return Wait(_UNPROVED, f"it needs no edit, but {why}")
         for target in targets:
             if other := self._other_owner(target.id):
                 return Wait("WaitingForRollout", f"FleetRollout {other} is changing {target}")
@@ -152,16 +158,26 @@ class _Granter:
 
     def _cluster_wait(self, pool: Pool, edit: SpecEdit) -> Wait | None:
         version, control_plane = self._rollout.record.version, pool.control_plane[0]
-        if edit.kind is NODE_POOL and version and control_plane and order_of(version) > order_of(control_plane):
-            return Wait("WaitingForControlPlane", f"its control plane runs {control_plane}, and needs {version}")
-        if edit.kind is HOSTED_CLUSTER and pool.cluster.key in self._skipped_clusters():
-            return Wait("Skipped", "another pool of its cluster is skipped, and would roll too; skip them all")
+        if (
+            edit.kind is NODE_POOL
+            and version
+            and control_plane
+            and order_of(version) > order_of(control_plane)
+        ):
+            return Wait(
+                "WaitingForControlPlane", f"its control plane runs {control_plane}, and needs {version}"
+            )
+        if edit.kind is HOSTED_CLUSTER and pool.cluster.key in self._skipped_clusters:
+            return Wait(
+                "Skipped", "another pool of its cluster is skipped, and would roll too; skip them all"
+            )
         return None
 
+    @cached_property
     def _skipped_clusters(self) -> set[Key]:
-        if not self._rollout.spec.skip:
-            return set()
-        return {pool.cluster.key for member, pool in self._run.members(Outcome.SKIPPED) if member.start is None}
+        return {
+            pool.cluster.key for member, pool in self._run.members(Outcome.SKIPPED) if member.start is None
+        }
 
     def _bundle_wait(self, target: Target, edit: BundleEdit) -> Wait | None:
         if not target.certificates:
@@ -175,11 +191,17 @@ class _Granter:
     def _trust_wait_for(self, config_map: Key) -> Wait | None:
         """A CA leaves only when every node that has this bundle has the certificates that stay."""
         edit = self._edit
-        for pool, target in self._naming().get(config_map, ()):
+        for pool, target in self._naming.get(config_map, ()):
             trusted = pool.nodes.trusted if pool.nodes else frozenset()
             if pool.cluster.spec.get("autoNode"):
-                return Wait("WaitingForTrust", f"nothing shows what Karpenter's nodes in {pool.cluster} trust")
-            if isinstance(edit, BundleEdit) and trusted is not None and (lacking := edit.staying(target) - trusted):
+                return Wait(
+                    "WaitingForTrust", f"nothing shows what Karpenter's nodes in {pool.cluster} trust"
+                )
+            if (
+                isinstance(edit, BundleEdit)
+                and trusted is not None
+                and (lacking := edit.staying(target) - trusted)
+            ):
                 return Wait(
                     "WaitingForTrust",
                     f"not every node of {pool.key} is known to trust certificate {min(lacking)}, which is to "
@@ -187,13 +209,13 @@ class _Granter:
                 )
         return None
 
+    @cached_property
     def _naming(self) -> Mapping[Key, list[tuple[Pool, Target]]]:
-        if not hasattr(self, "_by_bundle"):
-            self._by_bundle: dict[Key, list[tuple[Pool, Target]]] = defaultdict(list)
-            for _, pool in self._run.members():
-                for target in pool.bundles:
-                    self._by_bundle[target.key].append((pool, target))
-        return self._by_bundle
+        by_bundle = defaultdict(list)
+        for _, pool in self._run.members():
+            for target in pool.bundles:
+                by_bundle[target.key].append((pool, target))
+        return by_bundle
 
     def _other_owner(self, thing: object) -> str | None:
         return min(self._floor.owners.get(thing, set()) - {self._rollout.name}, default=None)
@@ -222,16 +244,20 @@ class _Granter:
     def _turn_for(self, wait: Wait) -> Turn:
         reason = "RolloutHalted" if wait is self._run.halt else wait.reason
         message = f"FleetRollout {self._rollout.name}: {wait.message}"
-        return Turn(is_final=True, wait=Wait(reason, message, wait.until))
+        return Turn(
+            is_final=True, wait=Wait(reason, message, wait.until), is_provisional=wait is _CANARIES_UNSEEN
+        )
 
     def _answer(self, pool: Pool, turn: Turn) -> None:
         if pool.claim is None:
             return
         if self._is_ours(pool):
             self._floor.turns[pool.key] = turn
-        elif turn.wait and isinstance(self._edit, BundleEdit) and self._edit.is_part_of(pool.claim):
-            if turn.wait.reason != "Unproved":
-                self._floor.vetoes[pool.key] = turn
+        elif turn.wait and turn.wait.reason != _UNPROVED and self._is_partly_ours(pool.claim):
+            self._floor.vetoes[pool.key] = turn
+
+    def _is_partly_ours(self, claim: Claim) -> bool:
+        return isinstance(self._edit, BundleEdit) and self._edit.is_part_of(claim)
 
     def _is_ours(self, pool: Pool) -> bool:
         """Whether its claim is."""
@@ -248,7 +274,9 @@ class _Granter:
             for unit in self._units([member for member in started if member.start]):
                 self._undo_spec(unit, self._edit)
         elif self._edit:
-            edited = {each.id: each for _, pool in run.members() for each in self._to_put_back(pool, self._edit)}
+            edited = {
+                each.id: each for _, pool in run.members() for each in self._to_put_back(pool, self._edit)
+            }
             run.starts += [Start((), (target,), undo=True) for target in edited.values()]
         for member, pool in run.members():
             if pool.claim and self._is_ours(pool):
@@ -262,7 +290,9 @@ class _Granter:
     def _undo_spec(self, unit: Sequence[Pool], edit: SpecEdit) -> None:
         if targets := tuple(self._to_put_back(unit[0], edit)):
             others = filter(None, (self._other_owner(pool.key) for pool in unit))
-            wait = next((Wait("WaitingForRollout", f"FleetRollout {each} is changing it") for each in others), None)
+            wait = next(
+                (Wait("WaitingForRollout", f"FleetRollout {each} is changing it") for each in others), None
+            )
             if wait := wait or self._budgets.refusal(unit):
                 self._run.waits |= {pool.key: wait for pool in unit}
                 return

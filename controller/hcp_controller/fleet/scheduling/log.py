@@ -28,7 +28,11 @@ def with_log(rollout: Rollout, before: Record, halt: Wait | None, now: datetime)
         events += [("Skipped", str(key)) for key in skipped if key not in was]
     if halt and not record.halted:
         events.append(("Halted", halt.message))
-    return logged(replace(record, controls=controls, halted=halt is not None), now, *events)
+    return logged(
+        replace(record, controls=controls, halted=halt is not None, generation=rollout.generation),
+        now,
+        *events,
+    )
 
 
 def _requests(old: Controls, new: Controls) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.api.names import fnv
 from hcp_controller.fleet.api.rollout import Change, ObservedChange, RolloutSpec
 from hcp_controller.fleet.api.status import Member, Outcome
 from hcp_controller.fleet.edits.changes import Edit, SpecEdit
@@ -12,7 +13,6 @@ from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Claim, Pool, Pools
 from hcp_controller.fleet.rollouts import Record, Rollout
 from hcp_controller.kube.objects import Key
-from hcp_controller.api.names import fnv
 
 
 def selected(spec: RolloutSpec, edit: Edit, pools: Iterable[Pool]) -> list[Pool]:
@@ -61,7 +61,10 @@ def with_members(rollout: Rollout, policy: Policy, pools: Pools) -> dict[Key, Me
 
 
 def with_observed(
-    rollouts: Iterable[Rollout], governed: Mapping[str, Sequence[Pool]], spoken_for: Collection[Key], shard: str
+    rollouts: Iterable[Rollout],
+    governed: Mapping[str, Sequence[Pool]],
+    spoken_for: Collection[Key],
+    shard: str,
 ) -> list[Rollout]:
     """The observed rollouts, once each pool with a change is in one. `governed` is by policy."""
     by_name = {rollout.name: rollout for rollout in rollouts}
@@ -78,7 +81,9 @@ def with_observed(
 _Claims = list[tuple[Pool, Claim]]
 
 
-def _by_change(governed: Mapping[str, Sequence[Pool]], spoken_for: Collection[Key]) -> dict[tuple[str, str], _Claims]:
+def _by_change(
+    governed: Mapping[str, Sequence[Pool]], spoken_for: Collection[Key]
+) -> dict[tuple[str, str], _Claims]:
     found = defaultdict(list)
     for policy, pools in governed.items():
         for pool in pools:
@@ -102,13 +107,17 @@ def _can_take(rollout: Rollout, claims: _Claims, others: Collection[str]) -> boo
         return False
     members = rollout.record.members
     done = (Outcome.DONE, Outcome.UNDONE)
-    return not any(pool.claim and pool.key in members and members[pool.key].outcome in done for pool, _ in claims)
+    return not any(
+        pool.claim and pool.key in members and members[pool.key].outcome in done for pool, _ in claims
+    )
 
 
 def _new(name: str, policy: str, claim: Claim, shard: str) -> Rollout:
     added, removed = tuple(sorted(claim.added)), tuple(sorted(claim.removed))
     observed = ObservedChange(id=claim.id, inputs=claim.inputs, added=added, removed=removed)
-    return Rollout(name, RolloutSpec(shard=shard, policy=policy, change=Change(observed=observed)), record=Record())
+    return Rollout(
+        name, RolloutSpec(shard=shard, policy=policy, change=Change(observed=observed)), record=Record()
+    )
 
 
 def _joined(rollout: Rollout, claims: _Claims) -> Rollout:
@@ -127,4 +136,4 @@ def _is_outside(member: Member | None, pool: Pool, skipped: Collection[str]) -> 
     if member is None:
         return True
     is_let_back = member.outcome is Outcome.SKIPPED and str(pool.key) not in skipped
-    return pool.claim is not None and (is_let_back or member.outcome in (Outcome.WITHDRAWN, Outcome.GONE))
+    return (is_let_back and pool.claim is not None) or member.outcome in (Outcome.WITHDRAWN, Outcome.GONE)

@@ -88,7 +88,9 @@ class Run:
         if isinstance(edit, BundleEdit):
             is_edited = any(target.receipt(rollout.uid) for target in pool.bundles)
             is_to_come = member.outcome in UNFINISHED and not rollout.is_undoing
-            explained = edit.explains(claim, undo=False) or (rollout.is_undoing and edit.explains(claim, undo=True))
+            explained = edit.explains(claim, undo=False) or (
+                rollout.is_undoing and edit.explains(claim, undo=True)
+            )
             return explained and (is_edited or is_to_come)
         is_moving = member.outcome in (*UNDER_WAY, Outcome.UNDOING) or (rollout.is_undoing and member.start)
         return bool(is_moving) and (edit.kind is HOSTED_CLUSTER or pool.claim is None)
@@ -119,9 +121,11 @@ def follow(rollout: Rollout, policy: Policy, pools: Pools, governed: Sequence[Po
     is_to_undo = policy.spec.on_failure == "Undo" and rollout.edit and not rollout.is_undoing
     if failure and is_to_undo:
         controls = rollout.record.controls.model_copy(update={"undo": True, "retry": rollout.spec.retry})
-        record = logged(replace(rollout.record, controls=controls), now, ("Halted", failure.message), ("Undo", ""))
+        record = logged(
+            replace(rollout.record, controls=controls), now, ("Halted", failure.message), ("Undo", "")
+        )
         return follow(replace(rollout, record=record), policy, pools, governed, now)
-    halt = None if rollout.is_undoing else _mistake(rollout, policy) or failure
+    halt = None if rollout.is_undoing or record.finished else _mistake(rollout, policy) or failure
     return Run(rollout, follower, pools, stages, halt)
 
 
@@ -135,8 +139,12 @@ def unknown_wave(approved: Collection[str], policy: Policy) -> Wait | None:
     known = [*(wave.name for wave in policy.spec.waves), REST]
     for wave in approved:
         if policy.rank(wave) < 0:
-            there_are = f"it has {', '.join(dict.fromkeys(known))}" if policy.name else "its waves are numbers"
-            return Wait("UnknownWave", f"spec.approved names wave {wave}, which the policy lacks; {there_are}")
+            there_are = (
+                f"it has {', '.join(dict.fromkeys(known))}" if policy.name else "its waves are numbers"
+            )
+            return Wait(
+                "UnknownWave", f"spec.approved names wave {wave}, which the policy lacks; {there_are}"
+            )
     return None
 
 

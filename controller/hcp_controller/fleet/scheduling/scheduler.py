@@ -68,7 +68,9 @@ def schedule(fleet: Fleet, now: datetime) -> Schedule:
     return Schedule(floor.turns, standings, min(filter(None, times), default=None))
 
 
-def _runs(fleet: Fleet, governed: Mapping[str, list[Pool]], now: datetime) -> tuple[list[Run], dict[Key, str]]:
+def _runs(
+    fleet: Fleet, governed: Mapping[str, list[Pool]], now: datetime
+) -> tuple[list[Run], dict[Key, str]]:
     """And for each pool whose change is not a new observed one, the rollout that it comes from."""
 
     def run_of(rollout: Rollout) -> Run:
@@ -81,7 +83,9 @@ def _runs(fleet: Fleet, governed: Mapping[str, list[Pool]], now: datetime) -> tu
     claims = {key: run.rollout.name for run in (*undoing, *declared) for key in run.own_claims()}
     under_policies = {name: pools for name, pools in governed.items() if name}
     observed = with_observed(fleet.rollouts, under_policies, claims, fleet.shard)
-    return declared + [run_of(each) for each in observed if not each.edit and _is_live(each, fleet.pools)], claims
+    return declared + [
+        run_of(each) for each in observed if not each.edit and _is_live(each, fleet.pools)
+    ], claims
 
 
 def _is_live(rollout: Rollout, pools: Pools) -> bool:

@@ -60,7 +60,9 @@ def _advancing(run: Run) -> tuple[Phase, Wait | None]:
 
 def _first_blocked(run: Run) -> Wait | None:
     """A full budget is the usual state of a rollout at work, so any other cause says more."""
-    first = min(run.waits.items(), key=lambda item: (item[1].reason == WAITING_FOR_SLOT, item[0]), default=None)
+    first = min(
+        run.waits.items(), key=lambda item: (item[1].reason == WAITING_FOR_SLOT, item[0]), default=None
+    )
     if first is None:
         return None
     key, wait = first
@@ -70,10 +72,14 @@ def _first_blocked(run: Run) -> Wait | None:
 def _undoing(run: Run) -> tuple[Phase, Wait | None]:
     left = [(member, pool) for member, pool in run.members() if member.start and member.outcome not in _BACK]
     if run.rollout.edit is None:
-        unreverted = [pool for member, pool in left if member.outcome is not Outcome.UNDOING and not pool.claim]
+        unreverted = [
+            pool for member, pool in left if member.outcome is not Outcome.UNDOING and not pool.claim
+        ]
         unreverted += [pool for _, pool in run.members() if run.follower.is_claimed_by(pool)]
         if unreverted:
-            return Phase.PAUSED, Wait("WaitingForRevert", _what_to_revert(run, [pool.key for pool in unreverted]))
+            return Phase.PAUSED, Wait(
+                "WaitingForRevert", _what_to_revert(run, [pool.key for pool in unreverted])
+            )
     refused = [member for member, _ in left if member.outcome is Outcome.NOT_UNDONE]
     if run.starts or len(refused) < len(left):
         return Phase.UNDOING, _first_blocked(run) or _first_unhealthy(run)
@@ -100,10 +106,14 @@ def _cannot_undo(members: Sequence[Member]) -> str:
 def _what_to_revert(run: Run, pools: Sequence[Key]) -> str:
     observed = run.rollout.spec.change.observed
     added, removed = (observed.added, observed.removed) if observed else ((), ())
-    steps = [f"take certificate {each} out" for each in added] + [f"put certificate {each} back" for each in removed]
+    steps = [f"take certificate {each} out" for each in added] + [
+        f"put certificate {each} back" for each in removed
+    ]
     if not steps:
         edited = ", ".join(observed.inputs if observed else ())
-        return f"revert your edit of {edited} for NodePool {min(pools)} and the others; the revert is not held"
+        return (
+            f"revert your edit of {edited} for NodePool {min(pools)} and the others; the revert is not held"
+        )
     bundles = (target for key in pools for target in run.pools[key].bundles)
     edited_bundles = (each for each in bundles if each.certificates & {*added} or not added)
     names = sorted({str(each.key) for each in edited_bundles})

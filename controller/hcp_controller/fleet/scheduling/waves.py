@@ -114,14 +114,18 @@ def _after_its_pools(follower: Follower, wave: Wave, members: Sequence[Member], 
 _TRIED = (Outcome.DONE, Outcome.FAILED, Outcome.UNCHANGED)
 
 
-def _next_run(result: CheckResult | None, soaked: datetime, interval: timedelta, now: datetime) -> datetime | None:
+def _next_run(
+    result: CheckResult | None, soaked: datetime, interval: timedelta, now: datetime
+) -> datetime | None:
     if result and result.state is CheckState.FAILED:
         return None
     if result is None or result.at is None:
         return now
     if result.at < soaked:
         return min(result.at + interval, soaked)
-    return result.at + (_SLOWEST_CHECKS if result.state is CheckState.PASSING else max(interval, _FASTEST_CHECKS * 2))
+    return result.at + (
+        _SLOWEST_CHECKS if result.state is CheckState.PASSING else max(interval, _FASTEST_CHECKS * 2)
+    )
 
 
 def _check_wait(

@@ -6,6 +6,7 @@ Only the two bundles are ours to watch here: stock rolls for every other input b
 from dataclasses import replace
 from datetime import datetime
 
+from hcp_controller.fleet.waits import Wait
 from hcp_controller.nodepool.assist.asking import choose_mark
 from hcp_controller.nodepool.assist.following import (
     assist_of,
@@ -22,7 +23,7 @@ from hcp_controller.nodepool.assist.following import (
     wanted_revision,
 )
 from hcp_controller.nodepool.assist.marker import MOST_CONFIGS, foreign_marker, is_listed, marker_of
-from hcp_controller.nodepool.pacing.pace import Wait, note_change
+from hcp_controller.nodepool.pacing.pace import note_change
 from hcp_controller.nodepool.rollout import phase
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.gate import (
@@ -113,7 +114,7 @@ def _continue(knowledge: Knowledge, state: State, current: Delivery, now: dateti
     if wait := gate(snapshot, change, now, obstacle=_obstacle(snapshot, state, current, urgent=urgent)):
         waiting = phase.waiting(settled(snapshot, state, current), change, wait)
         stalled = bool(state.refusal) and _is_unwritten(snapshot, state)
-        return Progress(waiting, changed=change.inputs, wait=wait, stalled=stalled)
+        return Progress(waiting, changed=change.inputs, wait=wait, stalled=stalled, wanted=change.claimed)
     request, assist = choose_mark(knowledge, state, change), assist_of(state)
     is_to_be_listed = bool(request.mark) and not assist.generated
     asked = Assist(

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.names import OURS, fnv
 from hcp_controller.api.sources import CONFIG_MAPS
+from hcp_controller.fleet.edits.receipts import receipts_text
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of, labels_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.inputs.written import Written, last_written
@@ -29,6 +30,7 @@ class NamedBundle:
     resource_version: str = ""
     written: Written | None = None
     our_keys: tuple[str, ...] = ()  # of its labels and annotations
+    receipts: str = ""  # of the FleetRollouts that have edited it
 
     @property
     def fingerprint(self) -> str | None:
@@ -50,7 +52,16 @@ def read_bundle(config_map: Obj) -> NamedBundle:
     key = key_of(config_map)
     verdict = read_config_map(config_map, *key)
     version = config_map["metadata"].get("resourceVersion", "")
-    named = NamedBundle(key.name, verdict, "", "", version, last_written(config_map), our_keys(config_map))
+    named = NamedBundle(
+        key.name,
+        verdict,
+        "",
+        "",
+        version,
+        last_written(config_map),
+        our_keys(config_map),
+        receipts_text(config_map),
+    )
     if isinstance(verdict, BundleError):
         return named
     return replace(named, guard=fnv(dig(config_map, "data", KEY)), certificates=short_fingerprints(verdict))

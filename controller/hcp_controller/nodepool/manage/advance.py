@@ -3,13 +3,14 @@
 from dataclasses import replace
 from datetime import datetime
 
+from hcp_controller.fleet.waits import Wait
 from hcp_controller.nodepool.capi.workload import running_hash, sent_to
 from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.manage.adoption import adopt, can_be_believed, doubts, take_over
 from hcp_controller.nodepool.manage.machines import is_rolled_out, points_at
 from hcp_controller.nodepool.manage.prerequisites import ignition_problem, missing_prerequisite
 from hcp_controller.nodepool.manage.revision import build_payload, next_revision
-from hcp_controller.nodepool.pacing.pace import Wait, note_change
+from hcp_controller.nodepool.pacing.pace import note_change
 from hcp_controller.nodepool.pacing.policy import OWN_INPUTS
 from hcp_controller.nodepool.platforms.wanted import in_use_means_the_same
 from hcp_controller.nodepool.rollout import phase
@@ -117,7 +118,12 @@ def _continue(knowledge: Knowledge, inputs: Inputs, state: State, now: datetime)
         waiting = phase.waiting(replace(state, selections=selections), change, wait)
         stalled = bool(state.refusal) and not points_at(snapshot, last)
         return Progress(
-            waiting, changed=reasons, wait=wait, own=bool(own) and changed <= own, stalled=stalled
+            waiting,
+            changed=reasons,
+            wait=wait,
+            own=bool(own) and changed <= own,
+            stalled=stalled,
+            wanted=change.claimed,
         )
     went_back = state.rollout is not None and target is state.rollout.previous and target.hash != last.hash
     acted_on = _with_doubts_back(acted_on) if went_back else _with_doubts_suspended(acted_on, doubted)

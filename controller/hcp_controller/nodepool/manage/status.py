@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from hcp_controller.api.names import HYPERSHIFT
+from hcp_controller.fleet.waits import INVALID_ANNOTATION, Wait
 from hcp_controller.kube.conditions import AS_EXPECTED, Condition, is_true
 from hcp_controller.kube.objects import secret_text
 from hcp_controller.nodepool.inputs.bundles import summarise
@@ -11,7 +12,6 @@ from hcp_controller.nodepool.inputs.versions import skew_problem
 from hcp_controller.nodepool.manage.health import health_conditions
 from hcp_controller.nodepool.manage.ignored import ignored_fields
 from hcp_controller.nodepool.manage.prerequisites import arch_problem, ignition_problem, management_problem
-from hcp_controller.nodepool.pacing.pace import INVALID_ANNOTATION, Wait
 from hcp_controller.nodepool.platforms import aws
 from hcp_controller.nodepool.platforms.boot_images import WAITING_FOR_RELEASE
 from hcp_controller.nodepool.rollout.gate import WRITE_REFUSED

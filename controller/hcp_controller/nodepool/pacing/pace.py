@@ -1,24 +1,15 @@
-"""What a rollout for a shared input has to wait for. Messages hold no counts, so waiting writes nothing."""
+"""The pacing flags, and a pool's turn in words."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from hcp_controller.kube.objects import format_time
-from hcp_controller.nodepool.pacing.policy import HOLD, Policy
+from hcp_controller.fleet import policies
+from hcp_controller.fleet.waits import WAITING_FOR_SLOT, WAITING_FOR_WAVE, Restraints, Turn, Wait, restraint
 from hcp_controller.nodepool.stored.fingerprint import fingerprint
 from hcp_controller.nodepool.stored.state import Pending, Revision, Rollout
 
-WAITING_FOR_WAVE = "WaitingForWave"
-WAITING_FOR_SLOT = "WaitingForSlot"
-INVALID_ANNOTATION = "InvalidAnnotation"
-
-
-@dataclass(frozen=True, slots=True)
-class Wait:
-    reason: str
-    message: str
-    until: datetime | None = None
+ASKING = Wait("WaitingForScheduler", "waiting for its turn")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +18,11 @@ class Pacing:
     limit: int = 0  # 0 is none
     deadline: timedelta = timedelta(hours=2)  # 0 is none
 
+    @property
+    def policy(self) -> policies.Policy:
+        """For the pools that no RolloutPolicy governs."""
+        return policies.Policy.implicit(self.quiet_period, self.limit, self.deadline)
+
     def due(self, rollout: Rollout | None) -> datetime | None:
         """When a rollout counts as stuck. A pool's first nodes are not ours to hurry."""
         return rollout.since + self.deadline if rollout and rollout.reasons and self.deadline else None
@@ -34,15 +30,6 @@ class Pacing:
     def is_stuck(self, rollout: Rollout | None, now: datetime) -> bool:
         due = self.due(rollout)
         return due is not None and now >= due
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """Where a pool stands in the fleet."""
-
-    earlier_wave_open: bool = False
-    stopped_by: str = ""  # which pool of an earlier wave will not finish by itself, and why
-    slot_free: bool = True
 
 
 def note_change(pending: Pending | None, wanted: Revision, now: datetime) -> Pending:
@@ -57,15 +44,13 @@ def digest_of(inputs: Mapping[str, str]) -> str:
     return fingerprint(dict(inputs))[:8]
 
 
-def pace(pacing: Pacing, policy: Policy, turn: Turn, pending: Pending | None, now: datetime) -> Wait | None:
-    if policy.mistake:
-        return Wait(INVALID_ANNOTATION, f"held for a mistake in an annotation: {policy.mistake}")
-    if policy.hold:
-        return Wait("Held", f"held by the annotation {HOLD}")
-    if pending and now < (calm := pending.since + pacing.quiet_period):
-        return Wait("QuietPeriod", f"waiting for the quiet period to end at {format_time(calm)}", calm)
-    if policy.window and (opening := policy.window.opens_at(now)):
-        return Wait("OutsideWindow", f"waiting for the maintenance window at {format_time(opening)}", opening)
+def pace(
+    pacing: Pacing, policy: Restraints, turn: Turn, pending: Pending | None, now: datetime
+) -> Wait | None:
+    if turn.is_final:
+        return turn.wait
+    if wait := restraint(policy, pending.since if pending else None, pacing.quiet_period, now):
+        return wait
     if turn.stopped_by:
         return Wait(WAITING_FOR_WAVE, f"stopped, because {turn.stopped_by}")
     if turn.earlier_wave_open:

@@ -2,40 +2,30 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from hcp_controller.api.names import OURS
-from hcp_controller.nodepool.pacing.window import Window
+from hcp_controller.fleet.api.window import Window
+from hcp_controller.fleet.waits import DEFAULT_WAVE, HOLD, Restraints
 from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.nodepool.stored.names import ACKNOWLEDGE, MANAGED, NAMED_TEMPLATE, ROLL_NOW, STATE
 
-HOLD = OURS + "hold"
 WAVE = OURS + "wave"
 WINDOW = OURS + "window"
-DEFAULT_WAVE = 100
 # Only the pool's own spec can change these, so they are never paced. The template must not wait.
 OWN_INPUTS = (Input.VERSION, Input.OS_STREAM, Input.MACHINE_TEMPLATE)
 
 _KNOWN = (HOLD, WAVE, WINDOW, ROLL_NOW, ACKNOWLEDGE, STATE, NAMED_TEMPLATE, MANAGED)
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
-    hold: bool = False
-    wave: int = DEFAULT_WAVE
-    window: Window | None = None
-    # Whoever mistyped an annotation meant to restrain the pool, so a mistake holds it.
-    mistake: str = ""
-
-
-def read_policy(pool: Mapping[str, str], cluster: Mapping[str, str]) -> Policy:
+def read_policy(pool: Mapping[str, str], cluster: Mapping[str, str]) -> Restraints:
     """From the annotations of a NodePool and of its HostedCluster."""
     merged = {**cluster, **pool}
     return _parse(tuple((key, value) for key, value in merged.items() if key != STATE and _meant_for_us(key)))
 
 
-def with_misplaced(policy: Policy, misplaced: Iterable[tuple[str, str]]) -> Policy:
+def with_misplaced(policy: Restraints, misplaced: Iterable[tuple[str, str]]) -> Restraints:
     """Given keys found where they have no effect, each with where: pacing ones among them are mistakes."""
     mistakes = [
         f"{key} {place} has no effect; make it an annotation of the NodePool or its HostedCluster"
@@ -59,7 +49,7 @@ def _meant_for_us(key: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _parse(annotations: tuple[tuple[str, str], ...]) -> Policy:
+def _parse(annotations: tuple[tuple[str, str], ...]) -> Restraints:
     values, mistakes = dict(annotations), []
     for key in values:
         if key not in _KNOWN:
@@ -77,4 +67,4 @@ def _parse(annotations: tuple[tuple[str, str], ...]) -> Policy:
         window = Window.parse(values[WINDOW]) if WINDOW in values else None
     except ValueError as error:
         mistakes.append(f"{WINDOW}: {error}")
-    return Policy(hold == "true", int(wave), window, "; ".join(mistakes))
+    return Restraints(hold == "true", int(wave), window, "; ".join(mistakes))

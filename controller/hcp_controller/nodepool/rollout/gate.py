@@ -6,15 +6,15 @@ from datetime import datetime
 from itertools import takewhile
 
 from hcp_controller.api.cluster import DISABLE_PKI
+from hcp_controller.fleet.waits import PAUSED, Wait
 from hcp_controller.nodepool.inputs.bundles import layout_warnings
-from hcp_controller.nodepool.pacing.pace import Wait, pace
+from hcp_controller.nodepool.pacing.pace import ASKING, pace
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.rollout.progress import Cause
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_request, request_value
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
 from hcp_controller.nodepool.stored.state import Pending, Revision, Rollout, State
 
-PAUSED = Wait("ReconciliationPaused", "spec.pausedUntil is set")
 WAITING_FOR_COPY = "WaitingForCopy"
 WRITE_REFUSED = "WriteRefused"
 MISREADABLE_BUNDLE = "MisreadableTrustBundle"
@@ -32,6 +32,11 @@ class Change:
     last: Revision | None  # None for a pool's first nodes
     wanted: Revision
     pending: Pending | None = None  # None if the quiet period does not apply
+
+    @property
+    def claimed(self) -> Revision | None:
+        """What it asks the fleet for. A pool's own edit and an undo are none of the fleet's business."""
+        return self.wanted if self.cause in (Cause.SHARED, Cause.URGENT) else None
 
 
 def is_urgent(snapshot: Snapshot, state: State) -> bool:
@@ -68,13 +73,14 @@ def gate(snapshot: Snapshot, change: Change, now: datetime, *, obstacle: Wait | 
         return obstacle
     if change.last and change.cause is not Cause.UNDO and (wait := _misreadable(snapshot)):
         return wait
-    if change.cause is Cause.SHARED and (
-        wait := pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, change.pending, now)
-    ):
-        return wait
-    if behind := _copy_behind(snapshot, change):
-        return waiting_for_copy(snapshot, behind)
-    return snapshot.veto
+    behind = _copy_behind(snapshot, change)
+    last_wait = waiting_for_copy(snapshot, behind) if behind else snapshot.veto
+    if change.cause is not Cause.SHARED:
+        return last_wait
+    wait = pace(snapshot.settings.pacing, snapshot.policy, snapshot.turn, change.pending, now)
+    if wait is ASKING:  # the scheduler gives no room to a pool that could not use it
+        return last_wait or wait
+    return wait or last_wait
 
 
 def gate_again(snapshot: Snapshot, state: State, rollout: Rollout, now: datetime) -> Wait | None:

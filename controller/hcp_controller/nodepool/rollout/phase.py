@@ -1,6 +1,6 @@
 """A pool's state machine: its phases, the transitions between them, and where a pool stands now.
 
-Once a pool has a state, only the functions here move it from phase to phase. The ledger, the metrics, the
+Once a pool has a state, only the functions here move it from phase to phase. The scheduler, the metrics, the
 conditions and the commands all read `Position`, so they cannot disagree on whether a pool is rolling.
 """
 
@@ -9,12 +9,12 @@ from datetime import datetime
 from enum import StrEnum
 
 from hcp_controller.api.capi.objects import Workload
+from hcp_controller.fleet.pools import Trouble
+from hcp_controller.fleet.waits import Restraints, Wait
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Obj
 from hcp_controller.nodepool.capi.workload import has_nodes, is_replacing, workload_hash
-from hcp_controller.nodepool.pacing.ledger import Entry, Trouble
-from hcp_controller.nodepool.pacing.pace import Wait
-from hcp_controller.nodepool.pacing.policy import Policy
+from hcp_controller.nodepool.pacing.entry import Entry
 from hcp_controller.nodepool.rollout.gate import (
     MISREADABLE_BUNDLE,
     NO_PLACE_FOR_MARKER,
@@ -230,7 +230,7 @@ def _blocker(snapshot: Snapshot, progress: Progress) -> str:
     return ""
 
 
-# What the ledger hears.
+# What the scheduler hears.
 
 
 def entry_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Entry:
@@ -256,7 +256,7 @@ def entry_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Entry:
     )
 
 
-def stored_entry(raw: Obj, policy: Policy, workload: Workload | None = None) -> Entry:
+def stored_entry(raw: Obj, policy: Restraints, workload: Workload | None = None) -> Entry:
     """Without a pass. It errs towards holding a slot, until a pass knows better."""
     state = read_state(raw)
     if not isinstance(state, State):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 
+from hcp_controller.fleet.waits import Wait
 from hcp_controller.kube.apply import Step
 from hcp_controller.kube.conditions import Condition
-from hcp_controller.nodepool.pacing.pace import Wait
 from hcp_controller.nodepool.rollout.evidence import Knowledge
 from hcp_controller.nodepool.snapshot import Snapshot
-from hcp_controller.nodepool.stored.state import State
+from hcp_controller.nodepool.stored.state import Revision, State
 
 
 class Cause(Enum):
@@ -41,6 +41,7 @@ class Progress:
     renewed: tuple[str, ...] = ()  # the hashes whose tokens get a new value
     doubts: tuple[str, ...] = ()  # the inputs that the nodes should have by now, but are not known to
     knowledge: Knowledge | None = None  # of the nodes as this pass found them
+    wanted: Revision | None = None  # of a shared change that waits
 
     @property
     def started(self) -> bool:

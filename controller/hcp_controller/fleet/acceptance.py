@@ -1,0 +1,117 @@
+"""What a declared change is checked for before its first edit. `rollout start` asks the same."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.fleet.api.status import CertificateStatus
+from hcp_controller.fleet.edits.changes import BundleEdit, Edit, SpecEdit
+from hcp_controller.fleet.policies import Policy
+from hcp_controller.fleet.pools import Pool, Target
+from hcp_controller.fleet.rollouts import Rollout
+from hcp_controller.fleet.waits import Wait
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import ApiError, NotFound
+from hcp_controller.release.model import order_of
+
+REFUSED = "EditRefused"
+
+_DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
+_LARGEST_RECORD = 950_000  # of the 1 MiB that a rollout is to stay under
+_BYTES_FOR_A_POOL = 75  # in its line of the status, besides its name
+_LOGIN = re.compile(r"(?<=://)[^\s\"']*@")
+_MOST_WARNINGS = 10
+
+
+def without_logins(text: str) -> str:
+    """The API server quotes what it refuses, and a proxy's URL may hold a password."""
+    return _LOGIN.sub("<redacted>@", text)
+
+
+def objection(edit: Edit, pools: Sequence[Pool], version: str) -> Wait | None:
+    """Given the selected pools, and the version of the release that the edit sets, if it is known."""
+    if not pools:
+        also = " whose cluster names a trust bundle" if isinstance(edit, BundleEdit) else ""
+        return Wait("NothingSelected", f"the selectors match no NodePool{also} that the controller acts on")
+    if sum(len(str(pool.key)) + _BYTES_FOR_A_POOL for pool in pools) > _LARGEST_RECORD:
+        return Wait("TooManyPools", "the record of so many pools would not fit into one object; split it")
+    if isinstance(edit, BundleEdit):
+        emptied = (
+            each for pool in pools for each in pool.bundles if each.certificates and not edit.staying(each)
+        )
+        return next((Wait("EmptyBundle", f"the edit would leave {each} empty") for each in emptied), None)
+    for pool in pools if version else ():
+        target, running = edit.targets(pool)[0], _running_version(edit, pool)
+        if order_of(version) < order_of(running):
+            return Wait("Downgrade", f"{version} would be a downgrade for {target}, which runs {running}")
+    return None
+
+
+def _running_version(edit: SpecEdit, pool: Pool) -> str:
+    if edit.kind is NODE_POOL:
+        return pool.nodes.version if pool.nodes else ""
+    return pool.control_plane[0]
+
+
+async def refusal(client: Client, edit: Edit, pools: Sequence[Pool]) -> Wait | None:
+    """Tries a patch on every target, without effect. Raises what says nothing about the patch."""
+    if not isinstance(edit, SpecEdit):
+        return None
+    targets = {each.key: each for pool in pools for each in edit.targets(pool) if not edit.stands(each)}
+    for target in targets.values():
+        try:
+            await client.request(
+                "PATCH", edit.kind.path(*target.key), {"spec": edit.patch}, query=_DRY_RUN, step="a trial"
+            )
+        except NotFound:
+            continue
+        except ApiError as error:
+            if error.transient:
+                raise
+            reason = "Forbidden" if error.status == 403 and "cannot patch" in str(error) else REFUSED
+            return Wait(reason, without_logins(f"the API server refuses the patch of {target} in {error}"))
+    return None
+
+
+def warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> tuple[str, ...]:
+    found = list(dict.fromkeys(_warnings(rollout, policy, pools)))
+    more = [f"and {len(found) - _MOST_WARNINGS} more"] if len(found) > _MOST_WARNINGS else []
+    return (*found[:_MOST_WARNINGS], *more)
+
+
+def _warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> Iterator[str]:
+    edit = rollout.edit
+    if not isinstance(edit, BundleEdit):
+        return
+    held = frozenset().union(*(each.certificates for pool in pools for each in pool.bundles))
+    yield from (f"no selected bundle holds certificate {each}" for each in sorted(edit.remove - held))
+    first_wave: dict[object, str] = {}
+    for pool in sorted(pools, key=lambda pool: policy.rank(policy.wave_of(pool))):
+        for target in pool.bundles:
+            wave = first_wave.setdefault(target.id, policy.wave_of(pool))
+            if wave != policy.wave_of(pool):
+                yield (
+                    f"{target} is edited in wave {wave}, and from then on new nodes of later waves get the change; "
+                    "their running nodes still wait for their turn"
+                )
+            if not rollout.spec.cluster_selector.matches(pool.cluster_labels):
+                yield f"{pool.cluster} is not selected, but names {target}, so its pools roll too"
+
+
+def certificates(rollout: Rollout, pools: Sequence[Pool]) -> tuple[CertificateStatus, ...]:
+    """For the record. Afterwards no bundle may show what a removed one was."""
+    edit, observed = rollout.edit, rollout.spec.change.observed
+    targets: dict[object, Target] = {each.id: each for pool in pools for each in pool.bundles}
+    bundles = [each.bundle for each in targets.values()]
+    if isinstance(edit, BundleEdit):
+        changes, bundles = {"Added": sorted(edit.add), "Removed": sorted(edit.remove)}, [*bundles, edit.added]
+    else:
+        changes = {"Added": list(observed.added), "Removed": list(observed.removed)} if observed else {}
+    subjects = {
+        each.short_fingerprint: each.subject for bundle in bundles if bundle for each in bundle.certificates
+    }
+    return tuple(
+        CertificateStatus(fingerprint=each, subject=subjects.get(each, "")[:200], change=change)
+        for change, fingerprints in changes.items()
+        for each in fingerprints[:64]
+    )
