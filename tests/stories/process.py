@@ -23,6 +23,15 @@ from hcp_controller.sandbox.releases import NEW_VERSION, OLD_VERSION, release_im
 from hcp_controller.telemetry.metrics import Metrics
 from tests.stories.server import MemoryClient
 
+try:
+    from hcp_controller.fleet.board import Board
+    from hcp_controller.fleet.policy_reports import PolicyReconciler
+    from hcp_controller.fleet.reconciler import RolloutReconciler
+except ImportError:  # the stories are also told of the first release
+    HAS_FLEET = False
+else:
+    HAS_FLEET = True
+
 RETRY = timedelta(seconds=1)
 _ALL_SOURCES = sources_for(Options())
 _catalogs = []
@@ -62,15 +71,15 @@ async def fresh_survey(server, flags):
 
 
 class Process:
-    """One life of `hcp-controller run`, with the NodePool reconciler alone and one worker."""
+    """One life of `hcp-controller run`, with the reconcilers of pools and rollouts, and one worker."""
 
     def __init__(self, server, mode, flags, now, before_write, record):
         self._server, self._now, self._record = server, now, record
         self._options = Options(mode=mode, **flags)
         self._client = MemoryClient(server, FIELD_MANAGER)
         self._client.before_write = before_write
-        self._readers = Readers()
-        self._queue = {}  # in order of arrival
+        self._readers = {}  # by reconciler
+        self._queue = {}  # of reconcilers with keys, in order of arrival
         self._timers = {}
         self.errors = {}  # of each pool's last pass
 
@@ -82,11 +91,24 @@ class Process:
             for source in self._cache.stores
         }
         settings = options.pool_settings(options.scope)
-        self._reconciler = NodePoolReconciler(settings, self._cache, await loaded_catalog(), stock, Metrics())
-        self._cache.subscribe(self._changed)
-        for key in sorted(self._cache.stores[self._reconciler.primary]):
-            self._add(key)
+        cache, catalog = self._cache, await loaded_catalog()
+        self._pools, *others = self._reconcilers(settings, cache, catalog, stock)
+        self._readers = {each: Readers() for each in (self._pools, *others)}
+        cache.subscribe(self._changed)
+        for reconciler in self._readers:
+            for key in sorted(cache.stores[reconciler.primary]):
+                self._add(reconciler, key)
         return self
+
+    def _reconcilers(self, settings, cache, catalog, stock):
+        if not HAS_FLEET:
+            return [NodePoolReconciler(settings, cache, catalog, stock, Metrics())]
+        board = Board(cache, settings.pacing.policy)
+        return [
+            NodePoolReconciler(settings, cache, catalog, stock, Metrics(), board),
+            RolloutReconciler(self._options.fleet_settings, self._client, cache, board, catalog, self._now),
+            PolicyReconciler(board),
+        ]
 
     def stop(self):
         for source, watch in self._watches.items():
@@ -101,40 +123,43 @@ class Process:
         for source, watch in self._watches.items():
             while watch and source.kind.name not in late:
                 self._cache.stores[source].observe(*watch.take())
-        for key in sorted(key for key, due in self._timers.items() if due <= self._now()):
+        due = (each for each, time in self._timers.items() if time <= self._now())
+        for key in sorted(due, key=lambda each: each[1]):
             del self._timers[key]
             self._queue[key] = None
         if not self._queue:
             return False
         key = next(iter(self._queue))
         del self._queue[key]
-        await self._reconcile(key)
+        await self._reconcile(*key)
         return True
 
     def _changed(self, topic):
-        keys = set(self._readers.of(topic))
-        if isinstance(topic, tuple) and len(topic) == 2 and topic[0] is self._reconciler.primary:
-            keys.add(topic[1])
-        for key in sorted(keys):
-            self._add(key)
+        for reconciler, readers in self._readers.items():
+            keys = set(readers.of(topic))
+            if isinstance(topic, tuple) and len(topic) == 2 and topic[0] is reconciler.primary:
+                keys.add(topic[1])
+            for key in sorted(keys):
+                self._add(reconciler, key)
 
-    def _add(self, key):
-        self._reconciler.queued(key)
-        self._queue[key] = None
+    def _add(self, reconciler, key):
+        if reconciler is self._pools:
+            reconciler.queued(key)
+        self._queue[reconciler, key] = None
 
-    async def _reconcile(self, key):
-        read, now = set(), self._now()
-        view = View(self._cache, lambda topic: read.add(self._readers.add(key, topic)))
+    async def _reconcile(self, reconciler, key):
+        read, now, readers = set(), self._now(), self._readers[reconciler]
+        view = View(self._cache, lambda topic: read.add(readers.add(key, topic)))
         this = Pass(key, now, view, Applier(self._client, self._cache), self._record, list)
         self.errors.pop(key, None)
         try:
-            again, complete = await self._reconciler.reconcile(this), True
+            again, complete = await reconciler.reconcile(this), True
         except KubeError as error:  # any other exception is a bug, and fails the story
             again, complete = now + RETRY, False
             if not isinstance(error, Conflict):
                 self.errors[key] = error
         if again is not None:
             again = max(again, now + timedelta(milliseconds=10))
-            self._timers[key] = min(again, self._timers.get(key, again))
-        for topic in self._readers.settle(key, read, complete=complete):
+            self._timers[reconciler, key] = min(again, self._timers.get((reconciler, key), again))
+        for topic in readers.settle(key, read, complete=complete):
             self._cache.release(topic)

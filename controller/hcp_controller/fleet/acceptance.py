@@ -91,8 +91,8 @@ def _warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> Iterat
             wave = first_wave.setdefault(target.id, policy.wave_of(pool))
             if wave != policy.wave_of(pool):
                 yield (
-                    f"{target} is edited in wave {wave}, and from then on new nodes of later waves get the change; "
-                    "their running nodes still wait for their turn"
+                    f"{target} is edited in wave {wave}, and from then on new nodes of later waves get "
+                    "the change; their running nodes still wait for their turn"
                 )
             if not rollout.spec.cluster_selector.matches(pool.cluster_labels):
                 yield f"{pool.cluster} is not selected, but names {target}, so its pools roll too"

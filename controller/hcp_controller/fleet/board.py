@@ -1,4 +1,4 @@
-"""Holds what the pools have reported and the rollouts' records, runs the scheduler, and wakes whom it concerns.
+"""Holds the pools' reports and the rollouts' records, runs the scheduler, and wakes whom it concerns.
 
 It lives in memory for one term of leadership. A pool asks for its turn, decides and reports with no `await`
 in between, and so does a rollout that takes a start. That is what keeps the budgets exact across workers.

@@ -91,7 +91,7 @@ class Recorder:
                 del self._posted[next(iter(self._posted))]
         now = format_time(datetime.now(UTC))
         body = EVENT.new(
-            key.namespace,
+            key.namespace or "default",  # where those about a cluster-scoped object belong
             f"{key.name[:200].rstrip('.-')}.{suffix}",
             involvedObject=reference,
             type="Warning" if event.warning else "Normal",

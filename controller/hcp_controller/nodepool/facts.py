@@ -8,9 +8,8 @@ from hcp_controller.fleet.pools import Certificates, Claim, Pool, Target
 from hcp_controller.fleet.waits import Restraints
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Key, Obj, dig
-from hcp_controller.nodepool.inputs.apiproxy import API_PROXY_NAME
 from hcp_controller.nodepool.inputs.bundles import Bundles
-from hcp_controller.nodepool.inputs.machineconfig import unpack
+from hcp_controller.nodepool.inputs.machineconfig import API_PROXY_NAME, unpack
 from hcp_controller.nodepool.pacing.entry import Entry
 from hcp_controller.nodepool.pacing.pace import ASKING, digest_of
 from hcp_controller.nodepool.rollout.health import nodes_of, shared_set

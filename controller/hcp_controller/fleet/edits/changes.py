@@ -12,7 +12,7 @@ from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, parse_bundle
 
-# The fields of a HostedCluster for which its pools get new machines, in the first case by way of other operators.
+# The fields of a HostedCluster for which its pools get new machines. Some act by way of other operators.
 _ROLL_INDIRECTLY = ("sshKey", "imageContentSources")
 _ROLL_UNDER_STOCK = (
     *_ROLL_INDIRECTLY,

@@ -29,7 +29,9 @@ def grant_by_annotations(
             turn = Turn(True, f"{troubled.key} of an earlier wave is {troubled.trouble}")
         elif unfinished < wave:
             turn = Turn(earlier_wave_open=True)
-        elif wait := restraint(pool.restraints, claim and claim.since, policy.spec.quiet_period, now):
+        elif wait := restraint(
+            pool.restraints, claim.since if claim else None, policy.spec.quiet_period, now
+        ):
             turn = _NO_SLOT  # the pool words this one itself
             times.append(wait.until)
         elif budgets.refusal([pool]):
