@@ -27,7 +27,7 @@ try:
     from hcp_controller.fleet.board import Board
     from hcp_controller.fleet.policy_reports import PolicyReconciler
     from hcp_controller.fleet.reconciler import RolloutReconciler
-except ImportError:  # the stories are also told of the first release
+except ImportError:  # the stories are also told of the last release
     HAS_FLEET = False
 else:
     HAS_FLEET = True

@@ -205,6 +205,10 @@ class MemoryClient:
         await self.before_write(kind, Key(namespace, name))
         return self._server.patch(self._manager, kind, Key(namespace, name), patch, subresource)
 
+    async def request(self, method, path, body, *, query, step):
+        """Only trials come this way. With no schemas, they all pass."""
+        assert query["dryRun"] == "All"
+
     async def delete(self, kind, namespace, name, *, uid=None):
         await self.before_write(kind, Key(namespace, name))
         return self._server.delete(self._manager, kind, Key(namespace, name), uid)

@@ -19,6 +19,7 @@ async def install_fleet_crds(client: Client) -> None:
         with suppress(Conflict):
             await client.create(CRD, crd, strict=True)
     with anyio.fail_after(_PATIENCE):
-        for kind in (ROLLOUT_POLICY, FLEET_ROLLOUT):
-            while not await is_served(client, kind):
-                await anyio.sleep(0.1)
+        while True:
+            if await is_served(client, ROLLOUT_POLICY) and await is_served(client, FLEET_ROLLOUT):
+                return
+            await anyio.sleep(0.1)

@@ -136,8 +136,8 @@ class WaveStatus(_Part):
 
 class Problem(_Part):
     pool: str = Field(description="NAMESPACE/NAME.")
-    reason: str = Field(description="One word for the cause.")
-    message: str = Field(description="The cause.")
+    reason: str = Field("", description="One word for the cause.")
+    message: str = Field("", description="The cause.")
 
 
 class Estimate(_Part):
@@ -154,7 +154,7 @@ class LogEntry(_Part):
 
 class CertificateStatus(_Part):
     fingerprint: str = Field(description="The start of its SHA-256 fingerprint.")
-    subject: str = Field(description="Empty if no bundle showed it.")
+    subject: str = Field("", description="Empty if no bundle showed it.")
     change: str = Field(description="Added or Removed.")
 
 

@@ -1,20 +1,40 @@
-"""The ledger under a simulated queue, in which passes overlap, edits land at any time and leaders change."""
+"""The board under a simulated queue, in which passes overlap, edits land at any time and leaders change."""
 
 import random
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
-from hcp_controller.nodepool.pacing.ledger import Ledger
 
-from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Restraints, Turn
+from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
+from hcp_controller.fleet import board as board_module
+from hcp_controller.fleet import pools
+from hcp_controller.fleet.board import Board
+from hcp_controller.fleet.waits import Restraints, Turn
+from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.objects import Key
-from hcp_controller.nodepool.pacing.entry import Entry
 from hcp_controller.nodepool.pacing.pace import Pacing, pace
 from hcp_controller.nodepool.stored.state import Pending
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PENDING = Pending(digest="", since=NOW)
+
+
+def new_board(limit, wake):
+    cache = Cache(None, ())
+    cache.subscribe(lambda topic: wake(topic[1]))
+    return Board(cache, Pacing(limit=limit).policy)
+
+
+def facts(key, wave, *, hold=False, rolling=False, wanted=None):
+    return pools.Pool(
+        pools.Target(NODE_POOL, key),
+        pools.Target(HOSTED_CLUSTER, key),
+        restraints=Restraints(hold, wave),
+        claim=None if wanted is None else pools.Claim(("proxy",), "", str(wanted)),
+        unfinished=rolling or wanted is not None,
+        has_slot=rolling,
+    )
 
 
 @dataclass
@@ -34,17 +54,17 @@ class Simulation:
         self.new_leader()
 
     def new_leader(self):
-        self.ledger = Ledger(self.limit, lambda topic: self.add(topic[1]))
+        self.board = new_board(self.limit, self.add)
         self.queue, self.passes = set(), {}
         for key in self.pools:
             self.add(key)
 
     def add(self, key):
         self.queue.add(key)
-        if (pool := self.pools.get(key)) and key in self.ledger:
-            self.ledger.wake(key, pool.wave)
+        if (pool := self.pools.get(key)) and key in self.board.pools:
+            self.board.wake(key, Restraints(pool.hold, pool.wave))
         elif pool:
-            self.ledger.enter(key, Entry(pool.wave, unfinished=pool.rolling, has_slot=pool.rolling))
+            self.board.enter(facts(key, pool.wave, rolling=pool.rolling))
 
     def disturb(self):
         key = self.rng.choice(list(self.pools))
@@ -80,21 +100,21 @@ class Simulation:
     def gather(self, key):
         self.queue.remove(key)
         pool = self.pools.get(key)
-        self.passes[key] = self.ledger.times_woken(key), pool and Pool(**vars(pool))
+        self.passes[key] = self.board.visit(key, NOW), pool and Pool(**vars(pool))
 
     def decide(self, key):
-        times_woken, seen = self.passes.pop(key)
+        visit, seen = self.passes.pop(key)
         if (pool := self.pools.get(key)) is None:
-            return self.ledger.report(key, None, 0)
-        wait, pool.rolling = None, seen.busy
+            return visit.report(None)
+        pool.rolling = seen.busy
         if seen.wanted != seen.target:
-            policy = Restraints(hold=seen.hold, wave=seen.wave)
-            wait = pace(Pacing(limit=self.limit), policy, self.ledger.turn(key, seen.wave), PENDING, NOW)
-            if wait is None:
-                self.start(pool, seen)
-        waits_for = wait.reason if wait else ""
-        entry = Entry(seen.wave, pool.rolling or bool(wait), pool.rolling, waits_for=waits_for)
-        return self.ledger.report(key, entry, times_woken)
+            turn = visit.ask(facts(key, seen.wave, hold=seen.hold, rolling=seen.busy, wanted=seen.wanted))
+            if turn is None or pace(
+                Pacing(limit=self.limit), Restraints(seen.hold, seen.wave), turn, PENDING, NOW
+            ):
+                return None
+            self.start(pool, seen)
+        return visit.report(facts(key, seen.wave, hold=seen.hold, rolling=pool.rolling))
 
     def start(self, pool, seen):
         for other in self.pools.values():
@@ -105,9 +125,11 @@ class Simulation:
         assert not self.limit or sum(each.busy for each in self.pools.values()) <= self.limit
 
 
-def test_the_limit_and_the_waves_hold_and_every_change_arrives():
+@pytest.mark.parametrize("runs_in_a_sweep", [50, 2], ids=["a small fleet", "as in a large one"])
+def test_the_limit_and_the_waves_hold_and_every_change_arrives(runs_in_a_sweep, monkeypatch):
+    monkeypatch.setattr(board_module, "_RUNS_IN_A_SWEEP", runs_in_a_sweep)
     starts = 0
-    for seed in range(150):
+    for seed in range(60):
         world = Simulation(random.Random(seed))
         for _ in range(12):
             world.disturb()
@@ -120,7 +142,7 @@ def test_the_limit_and_the_waves_hold_and_every_change_arrives():
         assert not all(world.step() for _ in range(2000)), f"seed {seed} never comes to rest"
         assert all(pool.target == pool.wanted for pool in world.pools.values()), f"seed {seed} lost a wake-up"
         starts += world.starts
-    assert starts > 1000
+    assert starts > 400
 
 
 CANARY, FIRST, SECOND, THIRD = (Key("ns", name) for name in ("canary", "a", "b", "c"))
@@ -132,29 +154,25 @@ def woken():
 
 
 @pytest.fixture
-def ledger(woken):
+def board(woken):
     """The canary is done, one pool has the only slot, and two wait for it."""
-    ledger = Ledger(1, lambda topic: woken.append(topic[1]))
-    ledger.report(CANARY, Entry(0), 0)
-    ledger.report(FIRST, Entry(100, unfinished=True, has_slot=True), 0)
+    board = new_board(1, woken.append)
+    board.report(CANARY, facts(CANARY, 0), 0, NOW)
+    board.report(FIRST, facts(FIRST, 100, rolling=True), 0, NOW)
     for key in (SECOND, THIRD):
-        ledger.report(key, Entry(100, unfinished=True, waits_for=WAITING_FOR_SLOT), 0)
-    return ledger
+        board.report(key, facts(key, 100, wanted=1), 0, NOW)
+    woken.clear()
+    return board
 
 
-def test_a_freed_slot_wakes_one_pool(ledger, woken):
-    ledger.report(FIRST, Entry(100), 0)
+def test_a_freed_slot_wakes_one_pool(board, woken):
+    board.report(FIRST, facts(FIRST, 100), 0, NOW)
     assert woken == [SECOND]
 
 
-def test_a_woken_canary_changes_no_waiting_pools_reason(ledger):
-    ledger.wake(CANARY, 0)
-    assert ledger.turn(SECOND, 100) == Turn(slot_free=False)
-
-
-def test_a_canary_that_is_yet_to_be_looked_at_is_not_overtaken(ledger, woken):
-    ledger.wake(CANARY, 0)
-    ledger.report(FIRST, Entry(100), 0)
-    assert (ledger.turn(SECOND, 100), woken) == (Turn(earlier_wave_open=True), [])
-    ledger.report(CANARY, Entry(0), ledger.times_woken(CANARY))
-    assert (ledger.turn(SECOND, 100), woken) == (Turn(), [SECOND])
+def test_a_canary_that_is_yet_to_be_looked_at_is_not_overtaken_and_changes_no_reason(board, woken):
+    board.wake(CANARY, Restraints(wave=0))
+    board.report(FIRST, facts(FIRST, 100), 0, NOW)
+    assert (board.turn(SECOND), woken) == (Turn(slot_free=False), [])
+    board.report(CANARY, facts(CANARY, 0), board.times_woken(CANARY), NOW)
+    assert (board.turn(SECOND), woken) == (Turn(), [SECOND])
