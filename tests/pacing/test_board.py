@@ -118,7 +118,7 @@ class Simulation:
 
     def start(self, pool, seen):
         for other in self.pools.values():
-            if other is not pool and other.wave < seen.wave:
+            if other is not pool and other.wave < pool.wave:
                 assert (other.busy, other.target) == (False, other.wanted), "overtook an earlier wave"
         pool.target, pool.rolling, pool.busy = seen.wanted, True, True
         self.starts += 1

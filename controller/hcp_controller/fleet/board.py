@@ -4,6 +4,7 @@ It lives in memory for one term of leadership. A pool asks for its turn, decides
 in between, and so does a rollout that takes a start. That is what keeps the budgets exact across workers.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from hcp_controller.fleet.api.kinds import POLICIES, ROLLOUTS
-from hcp_controller.fleet.policies import Policy, read_policy
+from hcp_controller.fleet.policies import Policy, governing, read_policy
 from hcp_controller.fleet.pools import Pool, Pools, Trouble
 from hcp_controller.fleet.rollouts import Record, Rollout, read_rollout, read_status
 from hcp_controller.fleet.scheduling.scheduler import Fleet, schedule
@@ -87,6 +88,7 @@ class Board:
         self._standings: dict[str, Standing] = {}
         self._reports = 0  # since the last run
         self._has_news = False
+        self._earliest_stirred = math.inf  # the first wave with a pool that was woken, or has changed, since
         self._now: datetime | None = None
         self._again: datetime | None = None
 
@@ -107,6 +109,7 @@ class Board:
         self._unseen[key] = self._unseen.get(key, 0) + 1
         if restraints.wave != self._pools[key].restraints.wave:
             self._set(key, replace(self._pools[key], restraints=restraints))
+        self._stir(self._pools[key])
 
     def times_woken(self, key: Key) -> int:
         return self._unseen.get(key, 0)
@@ -127,7 +130,23 @@ class Board:
         self.settle(now)
 
     def turn(self, key: Key) -> Turn | None:
-        return Turn() if self.is_unconstrained else self._turns.get(key)
+        """A grant is weighed again if a pool of an earlier wave has stirred since it was given."""
+        if self.is_unconstrained:
+            return Turn()
+        turn = self._turns.get(key)
+        if turn and not turn.waits and self._now and self._earliest_stirred < self._rank(self._pools[key]):
+            del self._turns[key]
+            self._has_news = True
+            self.settle(self._now, at_once=True)
+        return self._turns.get(key)
+
+    def _stir(self, pool: Pool) -> None:
+        if self._turns:
+            self._earliest_stirred = min(self._earliest_stirred, self._rank(pool))
+
+    def _rank(self, pool: Pool) -> int:
+        policy = governing(self._policies, pool) or self._implicit
+        return policy.rank(policy.wave_of(pool))
 
     def _set(self, key: Key, pool: Pool | None) -> None:
         old = self._pools.pop(key, None)
@@ -139,6 +158,8 @@ class Board:
         (self._claiming.add if pool and pool.claim else self._claiming.discard)(key)
         if old != pool:
             self._has_news = True
+            if pool:
+                self._stir(pool)
             if _question(old) != _question(pool):
                 self._turns.pop(key, None)
 
@@ -192,7 +213,7 @@ class Board:
         result = schedule(
             Fleet(self._pools, self._implicit, self._policies, rollouts, self._unseen, shard), now
         )
-        self._reports, self._again = 0, result.again
+        self._reports, self._again, self._earliest_stirred = 0, result.again, math.inf
         self._has_news = bool(self._unseen)  # their reports count even if they hold nothing new
         for name, standing in result.rollouts.items():
             self._rollouts[name] = standing.rollout
@@ -203,8 +224,8 @@ class Board:
 
     def _tell_pools(self, turns: Mapping[Key, Turn]) -> None:
         old, self._turns = self._turns, dict(turns)
-        for key in sorted(key for key in (*old, *turns) if old.get(key) != turns.get(key)):
-            if turns.get(key, Turn()).is_provisional and old.get(key, Turn()).waits:
+        for key in sorted(key for key in old.keys() | turns.keys() if old.get(key) != turns.get(key)):
+            if key in turns and turns[key].is_provisional and key in old and old[key].waits:
                 self._turns[key] = old[key]  # a canary that was merely woken rewrites no pool's status
             else:
                 self._cache.announce(turn_topic(key))
