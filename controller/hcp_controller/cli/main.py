@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "Watch the controller work on an embedded API server.",
     "status": "Show what each cluster is waiting for, and how far each trust bundle has come.",
     "plan": "Show which pools would roll if a file were applied, and why.",
+    "rollout": "Start, watch, gate and undo a change to many clusters, and show its record.",
     "verify-ca": "Check that every node is known to trust the certificates in a file.",
     "verify-router": "Check that a router serves every Route, and that it started only once.",
     "check-bundle": "Say whether a PEM file or ConfigMap manifest is usable, and give its fingerprint.",

@@ -1,0 +1,77 @@
+"""Puts what a FleetRollout holds into words that are safe to show."""
+
+import json
+import unicodedata
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from hcp_controller.fleet.acceptance import without_logins
+from hcp_controller.kube.objects import Obj, dig
+
+# Controls, invisible formatting such as a change of direction, halves of surrogate pairs, and line breaks.
+_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_PROXY_FIELDS = ("httpProxy", "httpsProxy")
+_REDACTED = "<redacted>"
+
+
+def plain(text: str) -> str:
+    """One line with no password, in which nothing acts on a terminal."""
+    text = without_logins(text)
+    return text if text.isprintable() else "".join(map(_visible, text))
+
+
+Text = Annotated[str, AfterValidator(plain)]
+
+
+def _visible(character: str) -> str:
+    is_unsafe = unicodedata.category(character) in _UNSAFE
+    return character.encode("unicode_escape").decode() if is_unsafe else character
+
+
+def hide_logins_of(patch: Any, text: str) -> str:
+    """Also those that no pattern finds in a text: with a quote or a space in them, or without a scheme."""
+    for field, value in patch.items() if isinstance(patch, dict) else ():
+        if field not in _PROXY_FIELDS or not isinstance(value, str):
+            text = hide_logins_of(value, text)
+        elif login := value.split("://", 1)[-1].rpartition("@")[0]:
+            for spelling in (json.dumps(login, ensure_ascii=False)[1:-1], login):
+                text = text.replace(f"{spelling}@", f"{_REDACTED}@")
+    return text
+
+
+def describe_change(change: Obj) -> str:
+    for field, kind in (("nodePool", "NodePool"), ("hostedCluster", "HostedCluster")):
+        if patch := change.get(field):
+            image = dig(patch, "release", "image")
+            if patch == {"release": {"image": image}}:
+                return f"{kind} release {image}"
+            return hide_logins_of(patch, f"{kind} patch {json.dumps(patch, ensure_ascii=False)}")
+    if bundle := change.get("trustBundle"):
+        steps = _steps(bundle.get("add", "").count("-----BEGIN CERTIFICATE"), len(bundle.get("remove", ())))
+        return f"trust bundle: {steps}" + (", by force" if bundle.get("force") else "")
+    observed = change.get("observed") or {}
+    edit = f"observed edit of {', '.join(observed.get('inputs', ())) or 'shared inputs'}"
+    steps = _steps(len(observed.get("added", ())), len(observed.get("removed", ())))
+    return f"{edit}: {steps}" if steps else edit
+
+
+def _steps(added: int, removed: int) -> str:
+    return ", ".join(
+        f"{verb} {count} certificate{'s' * (count != 1)}"
+        for verb, count in (("add", added), ("remove", removed))
+        if count
+    )
+
+
+def rough_duration(duration: timedelta) -> str:
+    """Its two largest units, such as 2h05m."""
+    minutes, seconds = divmod(max(round(duration.total_seconds()), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d{hours:02}h"
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
