@@ -43,7 +43,8 @@ class Editor:
         def taken(member: Member) -> Member:
             if start.undo:
                 return replace(member, outcome=Outcome.UNDOING)
-            return replace(member, outcome=Outcome.STARTING, start=now)
+            is_new = member.outcome is not Outcome.STARTING
+            return replace(member, outcome=Outcome.STARTING, start=now) if is_new else member
 
         self._amend(rollout, start.pools, taken)
 

@@ -8,14 +8,16 @@ import anyio
 
 from hcp_controller.api.sources import SECRETS
 from hcp_controller.fleet import acceptance
-from hcp_controller.fleet.api.kinds import EVERY, FLEET_ROLLOUT, POLICIES, ROLLOUTS
+from hcp_controller.fleet.api.kinds import EVERY, FLEET_ROLLOUT, POLICIES, ROLLOUT_POLICY, ROLLOUTS
 from hcp_controller.fleet.api.policy import Check
+from hcp_controller.fleet.api.rollout import DEFAULT_POLICY
 from hcp_controller.fleet.api.status import Phase, Status
 from hcp_controller.fleet.board import Board
 from hcp_controller.fleet.checks import Prometheus
 from hcp_controller.fleet.editor import Editor
 from hcp_controller.fleet.edits.changes import Edit, SpecEdit
 from hcp_controller.fleet.estimate import Durations, estimate
+from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Pool
 from hcp_controller.fleet.reporting import samples, status_of, stored_form
 from hcp_controller.fleet.rollouts import CheckResult, Rollout, read_rollout, read_status
@@ -171,7 +173,7 @@ class RolloutReconciler:
     async def _accept(self, this: Pass, standing: Standing) -> datetime | None:
         rollout, policy = standing.rollout, standing.policy
         pools = [pool for key in rollout.record.members if (pool := self._board.pools.get(key))]
-        verdict = await self._examine(this, rollout, rollout.edit, pools) if rollout.edit else ""
+        verdict = await self._examine(this, rollout, rollout.edit, policy, pools) if rollout.edit else ""
         if verdict is None or policy.mistake:
             return None
         if isinstance(verdict, Wait):
@@ -194,11 +196,13 @@ class RolloutReconciler:
         return None
 
     async def _examine(
-        self, this: Pass, rollout: Rollout, edit: Edit, pools: Sequence[Pool]
+        self, this: Pass, rollout: Rollout, edit: Edit, policy: Policy, pools: Sequence[Pool]
     ) -> Wait | str | None:
         """An objection, or else the version of its release, if any. None while that is being read."""
         if not self._settings.may_edit:
             return _NO_EDITS
+        if not policy.name and await self._has_default_policy():
+            return None  # our watch has yet to show it
         version = await self._version(this, edit.release, pools) if isinstance(edit, SpecEdit) else ""
         if not isinstance(version, str):
             return version
@@ -208,6 +212,10 @@ class RolloutReconciler:
         if this.now >= until and (refusal := await acceptance.refusal(self._client, edit, pools)):
             self._refusals[rollout.uid] = refusal, this.now + _BETWEEN_TRIALS
         return refusal or version
+
+    async def _has_default_policy(self) -> bool:
+        found = await self._client.get(ROLLOUT_POLICY, "", DEFAULT_POLICY)
+        return found is not None and self._board.shard.uses(found)
 
     async def _version(self, this: Pass, image: str, pools: Sequence[Pool]) -> Wait | str | None:
         if not image or not pools:

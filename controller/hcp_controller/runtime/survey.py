@@ -8,10 +8,11 @@ import anyio
 
 from hcp_controller.api.scope import Mode, Scope
 from hcp_controller.api.stock import STOCK_SOURCES, Stock
+from hcp_controller.fleet.api.kinds import SOURCES as FLEET_SOURCES
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials
-from hcp_controller.kube.errors import ApiError, KubeError
+from hcp_controller.kube.errors import ApiError, Forbidden, KubeError, NotFound
 from hcp_controller.kube.objects import Obj, is_deleting
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
@@ -100,6 +101,16 @@ async def _unreachable(client: Client) -> str | None:
     return None
 
 
+async def _may_read_rollouts(client: Client) -> bool:
+    """A user whose role predates the two kinds still gets an answer, without them."""
+    try:
+        for source in FLEET_SOURCES:
+            await client.request("GET", source.kind.path(), query={"limit": "1"})
+    except (Forbidden, NotFound):
+        return False
+    return True
+
+
 @asynccontextmanager
 async def survey(
     options: SurveyOptions, sources: Iterable[Source], *, follow: bool = False
@@ -109,7 +120,10 @@ async def survey(
     async with Client(credentials, may_write=lambda: False) as client, anyio.create_task_group() as tasks:
         if problem := await _unreachable(client):
             raise CannotRun(problem)
-        cache = Cache(client, dict.fromkeys((*STOCK_SOURCES, *sources)))
+        wanted = [*STOCK_SOURCES, *sources]
+        if set(FLEET_SOURCES) <= set(wanted) and not await _may_read_rollouts(client):
+            wanted = [source for source in wanted if source not in FLEET_SOURCES]
+        cache = Cache(client, dict.fromkeys(wanted))
         stock, watches = Stock(cache, warn=False), Watches(client, cache)
         await watches.fill()
         await cache.preload()
