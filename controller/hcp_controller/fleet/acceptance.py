@@ -12,10 +12,11 @@ from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.fleet.waits import Wait
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, NotFound
-from hcp_controller.release.model import order_of
+from hcp_controller.release.model import minor_of, order_of
 
 REFUSED = "EditRefused"
 
+_TRIAL = "trying the patch"
 _DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
 _LARGEST_RECORD = 950_000  # of the 1 MiB that a rollout is to stay under
 _BYTES_FOR_A_POOL = 75  # in its line of the status, besides its name
@@ -26,6 +27,11 @@ _MOST_WARNINGS = 10
 def without_logins(text: str) -> str:
     """The API server quotes what it refuses, and a proxy's URL may hold a password."""
     return _LOGIN.sub("<redacted>@", text)
+
+
+def cause_of(error: Exception) -> str:
+    """For an unknown field the API server quotes the whole object first."""
+    return without_logins(str(error).rpartition("strict decoding error: ")[2].removeprefix(f"{_TRIAL}: "))
 
 
 def objection(edit: Edit, pools: Sequence[Pool], version: str) -> Wait | None:
@@ -61,7 +67,7 @@ async def refusal(client: Client, edit: Edit, pools: Sequence[Pool]) -> Wait | N
     for target in targets.values():
         try:
             await client.request(
-                "PATCH", edit.kind.path(*target.key), {"spec": edit.patch}, query=_DRY_RUN, step="a trial"
+                "PATCH", edit.kind.path(*target.key), {"spec": edit.patch}, query=_DRY_RUN, step=_TRIAL
             )
         except NotFound:
             continue
@@ -69,17 +75,25 @@ async def refusal(client: Client, edit: Edit, pools: Sequence[Pool]) -> Wait | N
             if error.transient:
                 raise
             reason = "Forbidden" if error.status == 403 and "cannot patch" in str(error) else REFUSED
-            return Wait(reason, without_logins(f"the API server refuses the patch of {target} in {error}"))
+            return Wait(reason, f"the API server refuses the patch of {target}: {cause_of(error)}")
     return None
 
 
-def warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> tuple[str, ...]:
-    found = list(dict.fromkeys(_warnings(rollout, policy, pools)))
+def warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool], version: str = "") -> tuple[str, ...]:
+    found = list(dict.fromkeys((*_bundle_warnings(rollout, policy, pools), *_skews(rollout, pools, version))))
     more = [f"and {len(found) - _MOST_WARNINGS} more"] if len(found) > _MOST_WARNINGS else []
     return (*found[:_MOST_WARNINGS], *more)
 
 
-def _warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> Iterator[str]:
+def _skews(rollout: Rollout, pools: Sequence[Pool], version: str) -> Iterator[str]:
+    """A pool waits for a control plane of an older minor version. Within one, stock lets it go ahead."""
+    for pool in pools if version and rollout.spec.change.node_pool else ():
+        running = pool.control_plane[0]
+        if minor_of(running) == minor_of(version) and order_of(running) < order_of(version):
+            yield f"{pool.cluster} runs {running}, and HyperShift does not support a pool that is newer"
+
+
+def _bundle_warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) -> Iterator[str]:
     edit = rollout.edit
     if not isinstance(edit, BundleEdit):
         return

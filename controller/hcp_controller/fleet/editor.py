@@ -8,7 +8,7 @@ from datetime import datetime
 import structlog
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER
-from hcp_controller.fleet.acceptance import REFUSED, without_logins
+from hcp_controller.fleet.acceptance import REFUSED, cause_of
 from hcp_controller.fleet.api.status import Member, Outcome
 from hcp_controller.fleet.board import Board
 from hcp_controller.fleet.edits.changes import Edit, SpecEdit, Unfit
@@ -54,11 +54,11 @@ class Editor:
             try:
                 await self._write(rollout, edit, start, target, now)
             except Unfit as error:
-                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {error}", now)
+                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now)
             except ApiError as error:
                 if error.transient:
                     raise
-                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {error}", now)
+                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now)
         return None
 
     async def _write(self, rollout: Rollout, edit: Edit, start: Start, target: Target, now: datetime) -> None:
@@ -115,7 +115,7 @@ class Editor:
 
         def failed(member: Member) -> Member:
             return replace(
-                member, outcome=outcome, end=member.end or now, reason=reason, message=without_logins(why)
+                member, outcome=outcome, end=member.end or now, reason=reason, message=why
             )
 
         self._amend(rollout, start.pools or naming, failed)

@@ -182,7 +182,7 @@ class RolloutReconciler:
             return this.now + _BETWEEN_TRIALS
         known = pools if rollout.edit else list(self._board.pools.values())
         warnings, certificates = (
-            acceptance.warnings(rollout, policy, pools),
+            acceptance.warnings(rollout, policy, pools, verdict),
             acceptance.certificates(rollout, known),
         )
 
