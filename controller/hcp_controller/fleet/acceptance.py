@@ -30,8 +30,7 @@ def without_logins(text: str) -> str:
 
 
 def cause_of(error: Exception) -> str:
-    """For an unknown field the API server quotes the whole object first."""
-    return without_logins(str(error).rpartition("strict decoding error: ")[2].removeprefix(f"{_TRIAL}: "))
+    return without_logins(str(error).removeprefix(f"{_TRIAL}: "))
 
 
 def objection(edit: Edit, pools: Sequence[Pool], version: str) -> Wait | None:

@@ -54,11 +54,15 @@ class Editor:
             try:
                 await self._write(rollout, edit, start, target, now)
             except Unfit as error:
-                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now)
+                return self._fail(
+                    rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now
+                )
             except ApiError as error:
                 if error.transient:
                     raise
-                return self._fail(rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now)
+                return self._fail(
+                    rollout, start, target, REFUSED, f"cannot edit {target}: {cause_of(error)}", now
+                )
         return None
 
     async def _write(self, rollout: Rollout, edit: Edit, start: Start, target: Target, now: datetime) -> None:
@@ -114,9 +118,7 @@ class Editor:
         ]
 
         def failed(member: Member) -> Member:
-            return replace(
-                member, outcome=outcome, end=member.end or now, reason=reason, message=why
-            )
+            return replace(member, outcome=outcome, end=member.end or now, reason=reason, message=why)
 
         self._amend(rollout, start.pools or naming, failed)
 

@@ -37,6 +37,7 @@ FIELD_MANAGER = "hcp-controller"
 _JSON = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_UNKNOWN_FIELD = "strict decoding error: "
 _STRICT = {"fieldValidation": "Strict"}
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
 _THROTTLED_ATTEMPTS = 5
@@ -319,6 +320,8 @@ def _refusal(step: str, response: aiohttp.ClientResponse, data: bytes) -> ApiErr
         detail = dig(from_json(data), "message")
     except ValueError:
         detail = None
+    if _UNKNOWN_FIELD in str(detail):  # for a patch the server quotes the whole object first
+        detail = _UNKNOWN_FIELD + str(detail).rpartition(_UNKNOWN_FIELD)[2]
     header = response.headers.get("Retry-After", "")
     retry_after = min(float(header), _LONGEST_RETRY_AFTER) if header.isdecimal() else None
     return api_error(step, response.status, str(detail or response.reason)[:1000], retry_after)

@@ -14,6 +14,7 @@ from hcp_controller.release.model import minor_of, order_of
 
 LASTING = timedelta(seconds=30)  # for a fault to count: a new token's payload is briefly missing or refused
 REVERTED = "Reverted"
+_LONGEST_WRITE = timedelta(seconds=70)  # the API server gives a request up after a minute
 
 UNDER_WAY = (Outcome.STARTING, Outcome.ROLLING)
 UNFINISHED = (Outcome.PENDING, *UNDER_WAY)
@@ -42,14 +43,18 @@ class Follower:
         member = self._declared(member, pool, nodes, edit) if edit else self._observed(member, pool, nodes)
         if self.rollout.is_undoing:
             return self._undone(member, pool, nodes)
+        if member.outcome is Outcome.STARTING:
+            return self._past_deadline(member, "its edit has not been made") or member
         if member.outcome is Outcome.ROLLING:
             return self._rolling(member, pool, nodes)
         return self._soaking(member, nodes) if member.outcome is Outcome.DONE else member
 
     def next_look(self, member: Member, pool: Pool | None) -> datetime | None:
         """When time alone would fail it."""
-        if member.outcome is not Outcome.ROLLING or member.start is None:
+        if member.outcome not in UNDER_WAY or member.start is None:
             return None
+        if self.rollout.is_undoing:
+            return member.start + _LONGEST_WRITE
         times = [member.start + self.policy.spec.deadline] if self.policy.spec.deadline else []
         if pool and pool.nodes and pool.nodes.fault and pool.nodes.fault.since:
             times.append(max(member.start, pool.nodes.fault.since) + LASTING)
@@ -61,6 +66,8 @@ class Follower:
         if self.skipped and str(member.pool) in self.skipped:
             is_open = outcome in (*UNFINISHED, Outcome.FAILED)
             return replace(member, outcome=Outcome.SKIPPED) if is_open else member
+        if self.retrying and outcome is Outcome.NOT_UNDONE:
+            return replace(member, outcome=Outcome.DONE, reason="", message="")
         is_back = outcome is Outcome.GONE or (outcome is Outcome.SKIPPED and member.reason != "Newer")
         if not is_back and not (self.retrying and outcome is Outcome.FAILED):
             return member
@@ -166,12 +173,7 @@ class Follower:
 
     def _past_deadline(self, member: Member, why: str) -> Member | None:
         deadline = self.policy.spec.deadline
-        if (
-            member.outcome is Outcome.ROLLING
-            and member.start
-            and deadline
-            and self.now >= member.start + deadline
-        ):
+        if member.outcome in UNDER_WAY and member.start and deadline and self.now >= member.start + deadline:
             return self._failed(member, "Deadline", f"it is past its deadline: {why}")
         return None
 
@@ -215,8 +217,9 @@ class Follower:
         return replace(member, outcome=Outcome.UNDONE, undone=self.now)
 
     def _without_receipt(self, member: Member, pool: Pool, edit: Edit) -> Member:
-        if member.outcome is Outcome.STARTING:
-            return member  # the reconciler knows whether its edit was sent
+        if member.outcome is Outcome.STARTING and member.start:
+            may_yet_land = self.now < member.start + _LONGEST_WRITE
+            return member if may_yet_land else Member(member.pool, member.wave)
         if all(map(edit.stands, edit.targets(pool))) and isinstance(edit, SpecEdit):
             why = "somebody removed the annotation that held its earlier value"
             return replace(member, outcome=Outcome.NOT_UNDONE, reason="CannotUndo", message=why)

@@ -15,7 +15,7 @@ from hcp_controller.fleet.scheduling.run import UNCHECKED, Run, Start
 from hcp_controller.fleet.scheduling.waves import Stage
 from hcp_controller.fleet.waits import PAUSED, WAITING_FOR_WAVE, Turn, Wait, restraint
 from hcp_controller.kube.objects import Key
-from hcp_controller.release.model import order_of
+from hcp_controller.release.model import minor_of
 
 GO = Turn(is_final=True)
 ROLLOUT_PAUSED = Wait("RolloutPaused", "it is paused")
@@ -162,7 +162,7 @@ class _Granter:
             edit.kind is NODE_POOL
             and version
             and control_plane
-            and order_of(version) > order_of(control_plane)
+            and (minor_of(version) or 0) > (minor_of(control_plane) or 0)
         ):
             return Wait(
                 "WaitingForControlPlane", f"its control plane runs {control_plane}, and needs {version}"
@@ -274,9 +274,8 @@ class _Granter:
             for unit in self._units([member for member in started if member.start]):
                 self._undo_spec(unit, self._edit)
         elif self._edit:
-            edited = {
-                each.id: each for _, pool in run.members() for each in self._to_put_back(pool, self._edit)
-            }
+            pools = (run.pools[member.pool] for member in started)
+            edited = {each.id: each for pool in pools for each in self._to_put_back(pool, self._edit)}
             run.starts += [Start((), (target,), undo=True) for target in edited.values()]
         for member, pool in run.members():
             if pool.claim and self._is_ours(pool):

@@ -96,7 +96,7 @@ class Run:
         return bool(is_moving) and (edit.kind is HOSTED_CLUSTER or pool.claim is None)
 
     def next_look(self) -> datetime | None:
-        times = [self.follower.next_look(member, pool) for member, pool in self.members(Outcome.ROLLING)]
+        times = [self.follower.next_look(member, pool) for member, pool in self.members(*UNDER_WAY)]
         times += [stage.wait.until for stage in self.stages if stage.wait]
         times += [stage.next_check for stage in self.stages]
         times += [wait.until for wait in self.waits.values()]
