@@ -62,7 +62,9 @@ _RULES = {
         f"self.waves[size(self.waves) - 1].name == '{REST}'": f"only the last wave may be called {REST}",
     },
     "BundleChange": {
-        "(has(self.add) && self.add != '') || (has(self.remove) && size(self.remove) > 0)": "give add or remove",
+        "(has(self.add) && self.add != '') || (has(self.remove) && size(self.remove) > 0)": (
+            "give add or remove"
+        ),
         "!has(self.add) || !self.add.contains('PRIVATE KEY-----')": (
             "add holds a private key; remove it, and replace the key"
         ),
@@ -105,10 +107,22 @@ def _rollout_spec() -> Obj:
     for name in ("nodePool", "hostedCluster"):
         changes[name] |= {
             "minProperties": 1,
-            "not": {"anyOf": [{"required": [field]} for field in FORBIDDEN_FIELDS]},
+            "properties": {field: _forbidden(field) for field in FORBIDDEN_FIELDS},
             "description": f"{changes[name]['description']} Never of {', '.join(FORBIDDEN_FIELDS)}.",
         }
     return spec
+
+
+def _forbidden(field: str) -> Obj:
+    """Takes no value. CEL cannot see a null and `not` names no field, so the message travels in an enum."""
+    only = {"enum": [f"none, since a rollout may not patch {field}"]}
+    return {
+        "description": "A rollout may not patch it.",
+        "x-kubernetes-preserve-unknown-fields": True,
+        "nullable": True,
+        **only,
+        "not": only,
+    }
 
 
 def _status(properties: Obj) -> Obj:
@@ -150,7 +164,7 @@ def _schema_of(model: type[BaseModel], mode: Any = "validation") -> Obj:
 
 
 def _structural(schema: Obj, definitions: Obj) -> Obj:
-    """Kubernetes takes no references, no unions with null, and no closed objects. Defaults are the models'."""
+    """Kubernetes takes no references, unions with null or closed objects. Defaults are the models'."""
     if "anyOf" in schema:
         [inner] = [each for each in schema["anyOf"] if each.get("type") != "null"]
         return _structural(inner | _described(schema), definitions)
