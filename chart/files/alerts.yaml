@@ -103,6 +103,23 @@ groups:
         annotations:
           summary: "A change has waited for over a week to reach NodePool {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }}."
           runbook: docs/metrics.md#hcpnodepoolrolloutoverdue
+  - name: hcp-controller.fleet-rollouts
+    rules:
+      - alert: HcpFleetRolloutHalted
+        expr: max by (job, name) (hcp_fleet_rollout_phase{job="hcp-controller", phase="Halted"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "FleetRollout {{ $labels.name }} has halted."
+          runbook: docs/metrics.md#hcpfleetrollouthalted
+      # The range keeps a restart of the controller from resetting the clock.
+      - alert: HcpFleetRolloutAwaitingApproval
+        expr: max by (job, name) (max_over_time(hcp_fleet_rollout_awaiting_approval{job="hcp-controller"}[15m])) == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "FleetRollout {{ $labels.name }} has waited for over a day for an approval."
+          runbook: docs/metrics.md#hcpfleetrolloutawaitingapproval
   - name: hcp-controller.control-planes
     rules:
       # A new control plane lacks Routes while its balancers are made.

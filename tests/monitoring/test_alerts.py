@@ -12,6 +12,7 @@ from tests.monitoring.files import ALERTS, ALERTS_FILE, JOB, MANUAL, SELECTOR, o
 POOL = {"namespace": "clusters", "name": "web"}
 BUNDLE = {"namespace": "clusters", "configmap": "ca"}
 PLANE = {"namespace": "clusters-one"}
+ROLLOUT = {"name": "upgrade"}
 DAY = 86400
 
 # promtool's notation, with a sample every five minutes from time 0. The verdict comes after two hours.
@@ -44,6 +45,14 @@ def pending(values, reason, instance="a"):
 
 def gate(values, instance="a"):
     return series("hcp_router_gate_deadline_timestamp_seconds", values, instance, **PLANE)
+
+
+def phase(values, phase):
+    return series("hcp_fleet_rollout_phase", values, phase=phase, **ROLLOUT)
+
+
+def approval(values, instance="a"):
+    return series("hcp_fleet_rollout_awaiting_approval", values, instance, **ROLLOUT)
 
 
 @dataclass(frozen=True)
@@ -140,6 +149,20 @@ CASES = {
         POOL,
         "A change has waited for over a week to reach NodePool clusters/web.",
         at="8d1h",
+    ),
+    "HcpFleetRolloutHalted": Case(
+        [phase(ON, "Halted")],
+        [phase("1x20 stale", "Halted"), phase("_x21 1x3", "Paused")],
+        ROLLOUT,
+        "FleetRollout upgrade has halted.",
+    ),
+    "HcpFleetRolloutAwaitingApproval": Case(
+        # Half-way there is a gap and a new leader; against two waves that each waited for half a day.
+        [approval("1x150 stale"), approval("_x152 1x150", "b")],
+        [approval("1x140 stale _x20 1x140")],
+        ROLLOUT,
+        "FleetRollout upgrade has waited for over a day for an approval.",
+        at="1d1h",
     ),
     "HcpRouterRoutesMissing": gauge_case(
         "hcp_router_missing_routes",
