@@ -3,12 +3,18 @@
 mode: observe
 
 # The flags of `hcp-controller run`, in camelCase: quietPeriod is --quiet-period. Every flag of
-# docs/configuration.md can be set here. Folders and files that they name come from extraVolumes.
+# docs/configuration.md can be set here, but for mode and fleet.edits.
+# Folders and files that they name come from extraVolumes.
 controller:
   quietPeriod: 30s
   maxConcurrentRollouts: 10
   marker: generated # leaves each NodePool's spec alone, so GitOps never sees it
   # handOver: true # in assist, also manage the labelled pools; needs admissionPolicy.enabled
+
+fleet:
+  # Lets the controller make the edits that FleetRollouts declare, and grants it patching HostedClusters.
+  # Whoever may create a FleetRollout can then edit every cluster. See docs/fleet.md.
+  edits: false
 
 image:
   # No image is published: build the Dockerfile, push it, and name it here.

@@ -1,4 +1,4 @@
-"""Writes what follows from the chart and the options: values.schema.json, and the kustomize manifests."""
+"""Writes what follows from the chart and the options: the values' schema, CRDs and kustomize manifests."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 
 from hcp_controller.api.scope import Mode
 from hcp_controller.cli.settings import choices_of
+from hcp_controller.fleet.api.crds import crds
 from hcp_controller.runtime.options import Options
 from hcp_controller.sandbox.binaries import find_binaries
 
@@ -24,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CHART, MANIFESTS = ROOT / "chart", ROOT / "manifests"
 NAME = "hcp-controller"  # of the release and its namespace
 HEADER = "# Generated from the chart by scripts/generate_chart.py.\n"
+CRD_HEADER = "# Generated from the models in hcp_controller.fleet.api by scripts/generate_chart.py.\n"
 HELM_LABELS = ("app.kubernetes.io/managed-by", "helm.sh/chart")
 
 TEXT: Json = {"type": "string"}
@@ -66,6 +68,7 @@ def schema() -> Json:
         to_camel(name): {"description": field.description} | flag_schema(name, field)
         for name, field in Options.model_fields.items()
     }
+    fleet_edits = flags.pop("fleetEdits")  # beside the permission that it needs
     values = section(
         mode=flags.pop("mode"),  # at the top, because it also decides the permissions
         controller=section(**flags),
@@ -97,6 +100,7 @@ def schema() -> Json:
         networkPolicy=section(enabled=SWITCH, metricsFrom=OBJECTS, egress=OBJECTS),
         admissionPolicy=section(enabled=SWITCH, stockUser=TEXT | {"minLength": 1}),
         routerGate=section(enabled=SWITCH),
+        fleet=section(edits=fleet_edits),
         **{"global": OBJECT},  # Helm adds it when this is a subchart
     )
     required = ["mode", "controller", "image", "replicas"]
@@ -129,6 +133,19 @@ def kustomization(**fields: Any) -> str:
     return documents({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", **fields})
 
 
+def crd_files() -> dict[str, str]:
+    """By file name. The round trip parts shared objects, for which YAML would use anchors."""
+    return {
+        f"{crd['spec']['names']['plural']}.yaml": CRD_HEADER + yaml.safe_dump(crd, sort_keys=False)
+        for crd in json.loads(json.dumps(crds()))
+    }
+
+
+def chart() -> dict[Path, str]:
+    files = {CHART / "crds" / name: text for name, text in crd_files().items()}
+    return files | {CHART / "values.schema.json": json.dumps(schema(), indent=2) + "\n"}
+
+
 def manifests() -> dict[Path, str]:
     """The base is `observe`. An overlay changes the mode's flag, and adds what the mode may write."""
     base = render(Mode.OBSERVE)
@@ -138,7 +155,9 @@ def manifests() -> dict[Path, str]:
             obj
         )
     files = {MANIFESTS / "base" / name: documents(*objects) for name, objects in groups.items()}
-    files[MANIFESTS / "base" / "kustomization.yaml"] = kustomization(resources=sorted(groups))
+    files |= {MANIFESTS / "base" / name: text for name, text in crd_files().items()}
+    resources = sorted(path.name for path in files)
+    files[MANIFESTS / "base" / "kustomization.yaml"] = kustomization(resources=resources)
     for mode in Mode:
         folder = MANIFESTS / "overlays" / mode.value
         fields: Json = {"resources": ["../../base"]}
@@ -190,7 +209,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="only say whether the files are current")
     check = parser.parse_args().check
     # The schema comes first, because Helm checks the values against it.
-    settle({CHART / "values.schema.json": json.dumps(schema(), indent=2) + "\n"}, check=check)
+    settle(chart(), check=check)
     settle(manifests() | router_gate(), check=check)
 
 

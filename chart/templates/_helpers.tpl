@@ -34,6 +34,7 @@ labels:
 {{- if not (or (kindIs "invalid" $value) (eq (toString $value) "")) }}{{ $_ := set $defaults $key $value }}{{ end -}}
 {{- end -}}
 {{- if (.Values.routerGate).enabled }}{{ $_ := set $defaults "gateRouters" true }}{{ end -}}
+{{- $_ := set $defaults "fleetEdits" ((.Values.fleet).edits | default false) -}}
 {{- toJson $defaults -}}
 {{- end -}}
 

@@ -3,7 +3,10 @@
 {{- if ne .Values.mode "observe" }}
 {{- $pools := or (eq .Values.mode "manage") (eq (toString .Values.controller.handOver) "true") }}
 {{- $more := $pools | ternary (.Files.Get "files/rules-pools.yaml") "" }}
-{{- $_ := set $roles "write" (print (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) $more) }}
+{{- $_ := set $roles "write" (print (.Files.Get (printf "files/rules-%s.yaml" .Values.mode)) $more (.Files.Get "files/rules-fleet.yaml")) }}
+{{- if (.Values.fleet).edits }}
+{{- $_ := set $roles "fleet-edits" (.Files.Get "files/rules-fleet-edits.yaml") }}
+{{- end }}
 {{- end }}
 {{- if .Values.controller.componentsDir }}
 {{- $writes := eq .Values.mode "manage" | ternary (.Files.Get "files/rules-components.yaml") "" }}

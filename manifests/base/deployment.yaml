@@ -33,6 +33,7 @@ spec:
         args:
         - run
         - --mode=observe
+        - --no-fleet-edits
         - --leader-elect
         - --leader-election-id=hcp-controller
         - --leader-election-namespace=hcp-controller

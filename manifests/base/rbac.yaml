@@ -49,6 +49,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - fleet.hcp-controller.io
+  resources:
+  - fleetrollouts
+  - rolloutpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - route.openshift.io
   resources:
   - routes

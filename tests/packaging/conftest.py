@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -42,6 +43,18 @@ def by_identity(text):
 def container_of(deployment):
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     return container
+
+
+@contextmanager
+def fleet_crds_as_found(tools, cluster):
+    """Removes them afterwards unless they were there: the cluster is shared, and Helm leaves them behind."""
+    arguments = f"--filename={CHART / 'crds'}", "--ignore-not-found", "--output=name"
+    were_there = tools.output("kubectl", "get", *arguments, kubeconfig=cluster.kubeconfig)
+    try:
+        yield
+    finally:
+        if not were_there:
+            tools.output("kubectl", "delete", *arguments, kubeconfig=cluster.kubeconfig)
 
 
 @pytest.fixture(scope="session")

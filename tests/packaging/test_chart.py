@@ -2,14 +2,17 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 from datetime import timedelta
 
 import pytest
+import yaml
 from pydantic.alias_generators import to_camel
 
 from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.fleet.api.crds import crds
 from hcp_controller.runtime.options import Options
 from tests.packaging.conftest import CHART, NAME, by_identity, container_of
 from tests.support.paths import ROOT
@@ -24,6 +27,11 @@ def parsed_flags(objects):
     command, *flags = container_of(objects["Deployment", NAME])["args"]
     assert command == "run"
     return parser.parse_args(flags)
+
+
+def may_patch_clusters(objects):
+    rules = (rule for (kind, _), obj in objects.items() if kind == "ClusterRole" for rule in obj["rules"])
+    return any("hostedclusters" in rule["resources"] and "patch" in rule["verbs"] for rule in rules)
 
 
 def test_the_generated_files_are_current(binaries):
@@ -54,13 +62,36 @@ def test_every_flag_is_reachable(tools):
             return schema["enum"][-1]
         return {"boolean": False, "integer": 7, "string": f'{name}: "a,b"'}.get(str(schema["type"]), "1h30m")
 
-    wanted = {name: example(name) for name in Options.model_fields if name != "mode"}
+    wanted = {name: example(name) for name in Options.model_fields if name not in ("mode", "fleet_edits")}
     objects = tools.template(
         mode="assist", replicas=1, controller={to_camel(k): v for k, v in wanted.items()}
     )
     as_text = {name: value if value is False else str(value) for name, value in wanted.items()}
-    assert vars(parsed_flags(objects)) == as_text | {"mode": "assist"}
+    assert vars(parsed_flags(objects)) == as_text | {"mode": "assist", "fleet_edits": False}
     assert container_of(objects["Deployment", NAME])["ports"][0]["containerPort"] == 9090
+
+
+@pytest.mark.parametrize("mode", ["observe", "assist", "manage"])
+def test_editing_clusters_is_a_right_of_its_own(tools, mode):
+    plain, editing = tools.template(mode=mode), tools.template(mode=mode, fleet={"edits": True})
+    assert (parsed_flags(plain).fleet_edits, may_patch_clusters(plain)) == (False, False)
+    assert (parsed_flags(editing).fleet_edits, may_patch_clusters(editing)) == (True, mode != "observe")
+
+
+def test_the_flag_for_edits_cannot_be_set_around_its_value(tools, monkeypatch):
+    objects = tools.template("--skip-schema-validation", mode="assist", controller={"fleetEdits": True})
+    monkeypatch.setenv("HCP_FLEET_EDITS", "true")
+    assert read_options(Options, parsed_flags(objects)).fleet_edits is False
+
+
+def test_values_from_before_the_newer_sections_render_the_same(tools, tmp_path):
+    """`helm upgrade --reuse-values` takes the old chart's defaults in place of the new one's."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    values = yaml.safe_load((chart / "values.yaml").read_text())
+    del values["fleet"], values["routerGate"]
+    (chart / "values.yaml").write_text(yaml.safe_dump(values))
+    text = tools.output("helm", "template", NAME, chart, f"--namespace={NAME}", "--set=mode=assist")
+    assert by_identity(text) == tools.template(mode="assist")
 
 
 def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
@@ -82,6 +113,8 @@ def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
         ("controller.workers=0", "/controller/workers"),
         ("controller.metricsBindAddress=localhost:8080", "/controller/metricsBindAddress"),
         ("controller.leaderElect=false", "set replicas=1"),
+        ("controller.fleetEdits=true", "fleetEdits"),
+        ("fleet.edit=true", "edit"),
         ("image.tags=x", "tags"),
         ("serviceMonitor.enable=true", "enable"),
     ],
@@ -100,15 +133,19 @@ def test_kustomize_agrees_with_the_chart(tools, mode):
             obj["metadata"]["labels"]["helm.sh/chart"],
             obj["metadata"]["labels"]["app.kubernetes.io/managed-by"],
         )
+    chart |= by_identity(tools.output("helm", "show", "crds", CHART))
     assert by_identity(tools.output("kubectl", "kustomize", MANIFESTS / "overlays" / mode)) == chart
 
 
-def test_the_options_add_their_objects_and_no_crd(tools):
+def test_the_options_add_their_objects_and_the_only_crds_are_the_fleets(tools):
     plain = tools.template("--include-crds", mode="manage")
     full = tools.template("--include-crds", mode="manage", **{name: {"enabled": True} for name in OPTIONAL})
     policy = by_identity((MANIFESTS / "admission-policy.yaml").read_text())
     assert {identity: full[identity] for identity in policy} == policy
     added = {kind for kind, _ in full.keys() - plain.keys() - policy.keys()}
     assert added == {"ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy"}
-    assert "CustomResourceDefinition" not in {kind for kind, _ in full}
+    definitions = [
+        full.pop(identity) for identity in sorted(full) if identity[0] == "CustomResourceDefinition"
+    ]
+    assert definitions == sorted(crds(), key=lambda crd: crd["metadata"]["name"])
     assert "apiextensions.k8s.io" not in json.dumps(list(full.values()))

@@ -16,6 +16,7 @@ from hcp_controller.api.kinds import (
     NODE_POOL,
     ROUTE,
 )
+from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials
 from hcp_controller.kube.errors import Forbidden, NotFound
@@ -38,7 +39,7 @@ from tests.controlplane.test_beside_stock import balancer, ingress_of, on_balanc
 from tests.controlplane.test_components import workload
 from tests.modes.conftest import StockCluster
 from tests.nodepool.fleet import BUNDLE_GUARD, Pool, becomes
-from tests.packaging.conftest import CHART, NAME, as_flags, container_of
+from tests.packaging.conftest import CHART, NAME, as_flags, container_of, fleet_crds_as_found
 from tests.trust.certificates import pem
 
 POD = Kind("v1", "Pod", "pods")
@@ -67,7 +68,7 @@ class Release:
 
     async def start(self, controller):
         async def admitted():
-            return len(await self.api.list(POD, self.namespace))
+            return min(len(await self.api.list(POD, self.namespace)), 2)  # an upgrade adds one
 
         await becomes(self.api, admitted, 2)
         deployment = await self.api.get(DEPLOYMENT, self.namespace, NAME)
@@ -110,10 +111,11 @@ async def install(api, cluster, tools, release_dir, tmp_path):
     components.mkdir()
     (components / "store.json").write_text(json.dumps(workload("store", kind=STATEFUL_SET)))
 
-    async def install_(mode, *more, with_components=False):
+    async def install_(mode, *more, with_components=False, with_crds=False):
         values = {"mode": mode, "extraEnv": [{"name": "HCP_RELEASE_DIR", "value": str(release_dir)}]}
         flags = ["--set=controller.quietPeriod=0", "--set=networkPolicy.enabled=true", *as_flags(values)]
         flags += more
+        flags += [] if with_crds else ["--skip-crds"]
         flags += [f"--set=controller.componentsDir={components}"] if with_components else []
         await anyio.to_thread.run_sync(release.helm, "install", CHART, *flags)
         return release
@@ -193,6 +195,40 @@ async def test_assist_does_its_job_and_may_write_nothing_else(api, install, cont
 
     await ends_unrefused(running)
     assert await release.allowed(NEVER_BESIDE_STOCK + ASSISTS_WRITES) == ASSISTS_WRITES
+
+
+async def test_assist_runs_fleet_rollouts_and_edits_only_with_the_right(
+    api, cluster, tools, install, controller
+):
+    with fleet_crds_as_found(tools, cluster):
+        release = await install("assist", with_crds=True)
+        site = StockCluster(api, await api.namespace())
+        [pool] = await site.add("one", "workers")
+        name, patch = release.namespace, {"nodeSelector": {"tier": "one"}}
+        await api.create(ROLLOUT_POLICY, ROLLOUT_POLICY.new("", name, spec={}))
+        spec = {"policy": name, "change": {"hostedCluster": patch}}
+        await api.create(FLEET_ROLLOUT, FLEET_ROLLOUT.new("", name, spec=spec))
+        try:
+            running = site.running = await release.start(controller)
+            await api.condition(ROLLOUT_POLICY, "", name, "Ready", True)
+            await api.condition(FLEET_ROLLOUT, "", name, "Stalled", True, reason="EditsDisabled")
+            await ends_unrefused(running)
+            assert await release.allowed([("patch", HOSTED_CLUSTER)]) == []
+
+            upgrade = "upgrade", CHART, "--reuse-values", "--set=fleet.edits=true"
+            await anyio.to_thread.run_sync(release.helm, *upgrade)
+            running = site.running = await release.start(controller)
+
+            async def node_selector():
+                found = await api.get(HOSTED_CLUSTER, site.namespace, pool.guest.name)
+                return found["spec"].get("nodeSelector")
+
+            await becomes(api, node_selector, patch["nodeSelector"])
+            await running.settled(0.2)
+            assert [request for request in running.requests() if request.code == 403] == []
+        finally:
+            for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY):
+                await api.delete(kind, "", name)
 
 
 async def test_assist_manages_a_pool_that_is_handed_over(api, install, controller):

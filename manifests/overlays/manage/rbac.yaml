@@ -166,6 +166,20 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - fleet.hcp-controller.io
+  resources:
+  - fleetrollouts
+  verbs:
+  - create
+  - delete
+- apiGroups:
+  - fleet.hcp-controller.io
+  resources:
+  - fleetrollouts/status
+  - rolloutpolicies/status
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
