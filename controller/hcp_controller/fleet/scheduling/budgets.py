@@ -43,11 +43,11 @@ class _Account:
         self.used = _Tally(budget)
         self.wait = Wait(WAITING_FOR_SLOT, f"waiting for room in the budget of {describe(budget)}")
 
-    def has_room(self, pools: Sequence[Pool]) -> bool:
-        """For pools of one cluster, which start together. What is above the budget goes alone."""
+    def has_room(self, pools: Sequence[Pool], counted: int) -> bool:
+        """For pools that start with `counted` others of their cluster. What is too large goes alone."""
         budget, used, whole = self._budget, self.used, self._whole
         group = used.group(pools[0])
-        if not used.pools[group]:
+        if used.pools[group] <= counted:
             return True
         if budget.pools and used.pools[group] + len(pools) > amount_of(budget.pools, whole.pools[group]):
             return False
@@ -66,7 +66,7 @@ class Budgets:
         """A pool that counts already needs no more room."""
         if new := [pool for pool in pools if pool.key not in self._counted]:
             for account in self._accounts:
-                if not account.has_room(new):
+                if not account.has_room(new, len(pools) - len(new)):
                     return account.wait
         return None
 

@@ -8,7 +8,7 @@ from hcp_controller.fleet.api.status import Member, Outcome
 from hcp_controller.fleet.edits.changes import BundleEdit, Edit, SpecEdit
 from hcp_controller.fleet.edits.receipts import Receipt
 from hcp_controller.fleet.policies import Policy
-from hcp_controller.fleet.pools import Nodes, Pool, Target
+from hcp_controller.fleet.pools import Claim, Nodes, Pool, Target
 from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.release.model import minor_of, order_of
 
@@ -42,7 +42,7 @@ class Follower:
         edit = self.rollout.edit
         member = self._declared(member, pool, nodes, edit) if edit else self._observed(member, pool, nodes)
         if self.rollout.is_undoing:
-            return self._undone(member, pool, nodes)
+            return self._undone(self._come_to_rest(member, pool, nodes), pool, nodes)
         if member.outcome is Outcome.STARTING:
             return self._past_deadline(member, "its edit has not been made") or member
         if member.outcome is Outcome.ROLLING:
@@ -154,7 +154,7 @@ class Follower:
 
     def _yet_to_react(self, pool: Pool, nodes: Nodes, edit: SpecEdit) -> str:
         receipt = pool.cluster.receipt(self.rollout.uid)
-        if pool.claim:
+        if pool.claim and may_cause(edit, pool.claim):
             return "it has yet to roll for its cluster's edit"
         is_as_it_was = receipt and receipt.revisions.get(pool.key.name) == nodes.revision
         if receipt and is_as_it_was and edit.replaces_machines(pool, receipt):
@@ -195,6 +195,12 @@ class Follower:
 
     # The way back.
 
+    def _come_to_rest(self, member: Member, pool: Pool, nodes: Nodes) -> Member:
+        """One that finishes before its undo begins gives up its room, and must ask for it again."""
+        if member.outcome is Outcome.ROLLING and not (self.unfinished(pool, nodes) or nodes.unhealthy):
+            return replace(member, outcome=Outcome.DONE, end=self.now)
+        return member
+
     def _undone(self, member: Member, pool: Pool, nodes: Nodes) -> Member:
         edit = self.rollout.edit
         if member.outcome is Outcome.UNDONE or member.start is None:
@@ -232,6 +238,16 @@ class Follower:
         if isinstance(edit, SpecEdit) and edit.kind is HOSTED_CLUSTER:
             return nodes.unsettled or self._yet_to_react(pool, nodes, edit) or nodes.unhealthy
         return nodes.unsettled or nodes.unhealthy
+
+
+def may_cause(edit: SpecEdit, claim: Claim) -> bool:
+    """A change of certificates alone is somebody else's, unless the edit can name another bundle."""
+    if edit.kind is not HOSTED_CLUSTER:
+        return False
+    is_of_certificates = bool(claim.added or claim.removed) and not claim.others
+    configuration = edit.patch.get("configuration", {})
+    reaches_proxy = not isinstance(configuration, dict) or "proxy" in configuration
+    return not is_of_certificates or reaches_proxy or "additionalTrustBundle" in edit.patch
 
 
 def _cannot_undo(edit: Edit, nodes: Nodes, receipt: Receipt) -> str:

@@ -46,6 +46,8 @@ def with_members(rollout: Rollout, policy: Policy, pools: Pools) -> dict[Key, Me
     waiting = {key for key, member in members.items() if member.outcome is Outcome.PENDING}
     if rollout.edit is None or rollout.record.finished or rollout.is_undoing:
         chosen = [pools[key] for key in waiting if key in pools]
+        if rollout.edit and rollout.is_undoing:
+            chosen += _edited_unrecorded(rollout, rollout.edit, pools)
     else:
         chosen = selected(rollout.spec, rollout.edit, pools.values())
         for key in waiting - {pool.key for pool in chosen}:
@@ -58,6 +60,15 @@ def with_members(rollout: Rollout, policy: Policy, pools: Pools) -> dict[Key, Me
         elif key in waiting and member.wave != wave:
             members[key] = replace(member, wave=wave)
     return members
+
+
+def _edited_unrecorded(rollout: Rollout, edit: Edit, pools: Pools) -> Iterator[Pool]:
+    """A kill can come between an edit and the first status that lists its pool."""
+    for key, pool in pools.items():
+        if key not in rollout.record.members and any(
+            each.receipt(rollout.uid) for each in edit.targets(pool)
+        ):
+            yield pool
 
 
 def with_observed(

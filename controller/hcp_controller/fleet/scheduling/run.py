@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.fleet.api.policy import REST
 from hcp_controller.fleet.api.status import CheckState, Member, Outcome
 from hcp_controller.fleet.api.values import amount_of
@@ -12,7 +11,7 @@ from hcp_controller.fleet.edits.changes import BundleEdit, SpecEdit
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Pool, Pools, Target
 from hcp_controller.fleet.rollouts import Rollout
-from hcp_controller.fleet.scheduling.following import UNDER_WAY, UNFINISHED, Follower
+from hcp_controller.fleet.scheduling.following import UNDER_WAY, UNFINISHED, Follower, may_cause
 from hcp_controller.fleet.scheduling.log import logged
 from hcp_controller.fleet.scheduling.membership import with_members
 from hcp_controller.fleet.scheduling.waves import Stage, stages_of
@@ -68,7 +67,9 @@ class Run:
         for member, pool in self.members(*UNFINISHED, Outcome.UNDOING):
             targets = edit.targets(pool) if edit else ()
             if member.outcome is not Outcome.PENDING and edit:
-                yield pool.key
+                # A bundle's edit that has merged with another can only arrive as an observed change.
+                if not (isinstance(edit, BundleEdit) and pool.claim and not self._explains(member, pool)):
+                    yield pool.key
                 yield from (target.id for target in targets)
             elif not self.rollout.is_undoing:
                 yield from (target.id for target in targets if target.receipt(uid))
@@ -93,7 +94,7 @@ class Run:
             )
             return explained and (is_edited or is_to_come)
         is_moving = member.outcome in (*UNDER_WAY, Outcome.UNDOING) or (rollout.is_undoing and member.start)
-        return bool(is_moving) and (edit.kind is HOSTED_CLUSTER or pool.claim is None)
+        return bool(is_moving) and may_cause(edit, claim)
 
     def next_look(self) -> datetime | None:
         times = [self.follower.next_look(member, pool) for member, pool in self.members(*UNDER_WAY)]
@@ -119,7 +120,7 @@ def follow(rollout: Rollout, policy: Policy, pools: Pools, governed: Sequence[Po
     stages = list(stages_of(follower, members.values(), pools, governed))
     failure = _failure(members.values(), policy, stages)
     is_to_undo = policy.spec.on_failure == "Undo" and rollout.edit and not rollout.is_undoing
-    if failure and is_to_undo:
+    if is_to_undo and (failure := failure or _lost_undo(rollout, pools)):
         controls = rollout.record.controls.model_copy(update={"undo": True, "retry": rollout.spec.retry})
         record = logged(
             replace(rollout.record, controls=controls), now, ("Halted", failure.message), ("Undo", "")
@@ -127,6 +128,15 @@ def follow(rollout: Rollout, policy: Policy, pools: Pools, governed: Sequence[Po
         return follow(replace(rollout, record=record), policy, pools, governed, now)
     halt = None if rollout.is_undoing or record.finished else _mistake(rollout, policy) or failure
     return Run(rollout, follower, pools, stages, halt)
+
+
+def _lost_undo(rollout: Rollout, pools: Pools) -> Wait | None:
+    """A kill can come between the first write of an undo and the status that tells of it."""
+    present = (pool for key in rollout.record.members if (pool := pools.get(key)))
+    for target in (target for pool in present if rollout.edit for target in rollout.edit.targets(pool)):
+        if (receipt := target.receipt(rollout.uid)) and receipt.undone:
+            return Wait(FAILED, f"a failure had begun its undo before a restart, as {target} shows")
+    return None
 
 
 def _mistake(rollout: Rollout, policy: Policy) -> Wait | None:

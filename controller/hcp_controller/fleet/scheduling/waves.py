@@ -1,13 +1,14 @@
 """Which of a rollout's waves is open, and what the others wait for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from hcp_controller.fleet.api.policy import Check, Wave
 from hcp_controller.fleet.api.status import CheckState, Member, Outcome, WavePhase
-from hcp_controller.fleet.pools import Pool, Pools
+from hcp_controller.fleet.policies import Policy
+from hcp_controller.fleet.pools import Certificates, Pool, Pools
 from hcp_controller.fleet.rollouts import CheckResult
 from hcp_controller.fleet.scheduling.following import UNFINISHED, Follower
 from hcp_controller.fleet.waits import WAITING_FOR_WAVE, Wait
@@ -48,17 +49,18 @@ def stages_of(
         elif behind:
             stage = Stage(wave, in_wave, WavePhase.PENDING, behind)
         else:
-            wait = _canary_wait(follower, wave, in_wave, pools, governed) or _entry_wait(follower, wave)
+            wait = _canary_wait(follower, wave, in_wave, pools, governed)
+            wait = wait or entry_wait(policy, wave, follower.rollout.spec.approved, follower.now)
             stage = Stage(wave, in_wave, WavePhase.OPEN, wait)
         if stage.phase is not WavePhase.PASSED:
             behind = behind or Wait(WAITING_FOR_WAVE, f"waiting for wave {name} to pass")
         yield stage
 
 
-def _entry_wait(follower: Follower, wave: Wave) -> Wait | None:
-    if wave.approval and wave.name not in follower.rollout.spec.approved:
+def entry_wait(policy: Policy, wave: Wave, approved: Collection[str], now: datetime) -> Wait | None:
+    if wave.approval and wave.name not in approved:
         return Wait(WAITING_FOR_APPROVAL, f"waiting for somebody to approve wave {wave.name}")
-    return follower.policy.closed(wave, follower.now)
+    return policy.closed(wave, now)
 
 
 def _canary_wait(
@@ -68,12 +70,19 @@ def _canary_wait(
     rollout, policy = follower.rollout, follower.policy
     if rollout.edit is not None or wave.name in rollout.spec.approved:
         return None
-    claims = (pool.claim for member in members if member.start is None and (pool := pools.get(member.pool)))
-    earlier_bundles = {bundle for claim in claims if claim for bundle in claim.earlier_bundles}
+    waiting = (pools.get(member.pool) for member in members if member.start is None)
+    claims = [pool.claim for pool in waiting if pool and pool.claim]
+    earlier_bundles = {bundle for claim in claims for bundle in claim.earlier_bundles}
+    added = frozenset().union(*(claim.added for claim in claims))
+    removed = frozenset().union(*(claim.removed for claim in claims))
+    failed = {key for key, member in rollout.record.members.items() if member.outcome is Outcome.FAILED}
     twins = (
         pool
         for pool in governed
-        if any(bundle.certificates in earlier_bundles for bundle in pool.bundles)
+        if (
+            any(bundle.certificates in earlier_bundles for bundle in pool.bundles)
+            or (pool.key not in failed and _is_getting(pool, added, removed))
+        )
         and policy.rank(policy.wave_of(pool)) < policy.rank(wave.name)
         and str(pool.key) not in follower.skipped
         and not _has_run(rollout.record.members, pool.key)
@@ -85,6 +94,16 @@ def _canary_wait(
             f"edit first; or approve wave {wave.name}",
         )
     return None
+
+
+def _is_getting(pool: Pool, added: Certificates, removed: Certificates) -> bool:
+    """Along with other certificates, which puts it into another rollout."""
+    if pool.claim and (pool.claim.added & added or pool.claim.removed & removed):
+        return True
+    nodes = pool.nodes
+    if nodes is None or nodes.trusted is None or not nodes.replacing:
+        return False
+    return bool((added & nodes.certificates) - nodes.trusted)
 
 
 def _has_run(members: Mapping[Key, Member], key: Key) -> bool:
