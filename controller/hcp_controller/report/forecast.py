@@ -1,12 +1,15 @@
 """Whether one pool would roll: the controller's own decision, before an edit and after it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from hcp_controller.api.scope import Mode
-from hcp_controller.fleet.waits import PAUSED, WAITING_FOR_WAVE, Turn, Wait
+from hcp_controller.fleet.policies import Policy, governing
+from hcp_controller.fleet.pools import Pool
+from hcp_controller.fleet.scheduling.waves import WAITING_FOR_APPROVAL, entry_wait
+from hcp_controller.fleet.waits import PAUSED, WAITING_FOR_WAVE, Turn, Wait, restraint
 from hcp_controller.kube.objects import dig
 from hcp_controller.nodepool.assessment import assess
 from hcp_controller.nodepool.inputs.copies import Copies
@@ -17,8 +20,8 @@ from hcp_controller.nodepool.stored.names import CANONICAL_IMAGES
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import Inputs, read_inputs
 
-# Waits that end by themselves. Any other needs somebody to act.
-_PASSING = ("QuietPeriod", "OutsideWindow", WAITING_FOR_WAVE)
+# Waits that end in the ordinary course of a rollout. Any other needs somebody to step in.
+_PASSING = ("QuietPeriod", "OutsideWindow", "Frozen", WAITING_FOR_APPROVAL, WAITING_FOR_WAVE)
 _REWRITTEN_BY_STOCK = {"MachineConfig", "KubeletConfig", "ContainerRuntimeConfig"}  # before it hashes them
 
 
@@ -30,6 +33,12 @@ class Forecast:
     reasons: tuple[str, ...]  # none if it would not roll
     wait: Wait | None  # None for a rollout that waits for no other
     edited: bool = False  # one of its inputs is
+    policy: Policy | None = None  # the RolloutPolicy that governs it
+    wave_name: str = ""  # in that policy
+
+    @property
+    def wave(self) -> int:
+        return self.policy.rank(self.wave_name) if self.policy else self.snapshot.policy.wave
 
     @property
     def is_held(self) -> bool:
@@ -57,6 +66,23 @@ def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Fo
     reasons = tuple(input_.value for input_ in Input if input_ in causes)
     wait = PAUSED if after.pool.spec.is_paused(now) else None if by_stock else new.wait
     return Forecast(after, state, new, reasons, wait, edited=bool(edited or by_stock))
+
+
+def under_policies(found: Forecast, policies: Iterable[Policy], now: datetime) -> Forecast:
+    """A RolloutPolicy takes the place of the pacing flags and the `wave` annotation."""
+    pool = Pool.of(found.snapshot.raw, found.snapshot.raw_cluster)
+    if (policy := governing(policies, pool)) is None:
+        return found
+    wave, wait = policy.wave(policy.wave_of(pool)), found.wait
+    if wait and policy.mistake:
+        wait = Wait("InvalidPolicy", policy.mistake)
+    elif wait and not found.is_held:
+        wait = (
+            entry_wait(policy, wave, (), now)
+            or restraint(found.snapshot.policy, now, policy.spec.quiet_period, now)
+            or Wait(WAITING_FOR_WAVE, f"waiting for wave {wave.name} to open")
+        )
+    return replace(found, wait=wait, policy=policy, wave_name=wave.name)
 
 
 def has_revision(snapshot: Snapshot) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
+from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
 from hcp_controller.kube.diff import without_nulls
 from hcp_controller.kube.kinds import CONFIG_MAP, Kind
 from hcp_controller.kube.objects import Obj, annotations_of, dig, key_of
@@ -13,6 +14,7 @@ from hcp_controller.report.errors import CommandError, UsageError
 from hcp_controller.runtime.survey import Survey
 
 KINDS = {kind.name: kind for kind in (CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL)}
+_FLEET_KINDS = {kind.name: kind for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY)}
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NEWEST = 1 << 62  # ahead of any version that a server has given out
@@ -22,20 +24,37 @@ _RECORDS = (names.STATE, names.CURRENT_HASH, names.CURRENT_CONFIG_HASH, names.CU
 
 def is_relevant(manifest: Obj) -> bool:
     """Whether it is of one of `KINDS`. Karpenter, for one, has a NodePool of its own."""
+    return _is_among(KINDS, manifest)
+
+
+def is_of_fleet(manifest: Obj) -> bool:
+    """Whether it is a FleetRollout or a RolloutPolicy."""
+    return _is_among(_FLEET_KINDS, manifest)
+
+
+def _is_among(kinds: dict[str, Kind], manifest: Obj) -> bool:
     name, version = manifest.get("kind"), manifest.get("apiVersion")
     if not isinstance(name, str) or not name:
         raise UsageError("a document has no kind, so it is no Kubernetes manifest")
-    if meant := next((each for each in KINDS if each != name and each.lower() == name.lower()), None):
+    if meant := next((each for each in kinds if each != name and each.lower() == name.lower()), None):
         raise UsageError(f"there is no kind {name}; did you mean {meant}?")
     group = str(version).rpartition("/")[0]
-    return name in KINDS and (not group or group == KINDS[name].api_version.rpartition("/")[0])
+    return name in kinds and (not group or group == kinds[name].api_version.rpartition("/")[0])
+
+
+def named(manifest: Obj) -> Obj:
+    """The manifest, sure to have a name, and a mapping for any spec."""
+    kind, name = manifest["kind"], dig(manifest, "metadata", "name")
+    if not isinstance(name, str) or not name:
+        raise UsageError(f"a {kind} has no metadata.name")
+    if not isinstance(manifest.get("spec"), dict | None):
+        raise UsageError(f"{kind} {name}: spec must be a mapping")
+    return manifest
 
 
 def placed(manifest: Obj, namespace: str | None) -> Obj:
     """The manifest, sure to have a name, a namespace and the right shape."""
-    kind, name = manifest["kind"], dig(manifest, "metadata", "name")
-    if not isinstance(name, str) or not name:
-        raise UsageError(f"a {kind} has no metadata.name")
+    kind, name = manifest["kind"], named(manifest)["metadata"]["name"]
     own = dig(manifest, "metadata", "namespace")
     if not own and not namespace:
         raise UsageError(f"{kind} {name} has no metadata.namespace; give one there or with --namespace")
@@ -47,8 +66,6 @@ def placed(manifest: Obj, namespace: str | None) -> Obj:
             isinstance(value, str | None) for value in values.values()
         ):
             raise UsageError(f"{kind} {name}: each value under {'.'.join(path)} must be a string")
-    if not isinstance(manifest.get("spec"), dict | None):
-        raise UsageError(f"{kind} {name}: spec must be a mapping")
     return manifest | {"metadata": manifest["metadata"] | {"namespace": str(own or namespace)}}
 
 

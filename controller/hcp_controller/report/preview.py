@@ -1,12 +1,14 @@
 """Which pools would roll if some manifests were applied, in which order, and what cannot be foreseen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
+from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
+from hcp_controller.fleet.policies import Policy, read_policy
 from hcp_controller.fleet.pools import Trouble
 from hcp_controller.fleet.waits import WAITING_FOR_WAVE, Wait
 from hcp_controller.kube.objects import Key, Obj, dig, key_of
@@ -30,8 +32,10 @@ from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input, Unusable
 from hcp_controller.nodepool.wanted import input_warnings, read_inputs
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.report.base import Report
-from hcp_controller.report.forecast import Forecast, forecast, has_revision
+from hcp_controller.report.forecast import Forecast, forecast, has_revision, under_policies
 from hcp_controller.report.overlay import overlay
+from hcp_controller.report.rollout_plan import RolloutPlan, plan_rollouts
+from hcp_controller.report.schedules import fleet_from, listed
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import KEY, BundleError, read_config_map
 
@@ -49,6 +53,8 @@ class PlannedRollout(Report):
     wave: int | None  # None for a rollout that waits for no other
     waits_for: str = ""
     certificates: str = ""  # those added and removed
+    policy: str = ""  # the RolloutPolicy that governs it; `wave` then counts its waves from 0
+    wave_name: str = ""
 
 
 class Plan(Report):
@@ -57,6 +63,7 @@ class Plan(Report):
     nodes: int
     warnings: list[str]
     errors: list[str]
+    fleet_rollouts: list[RolloutPlan] = []  # one for each FleetRollout among the manifests
 
 
 class _Remarks(dict[str, list[str]]):
@@ -71,6 +78,35 @@ class _Remarks(dict[str, list[str]]):
 
 
 async def preview(survey: Survey, manifests: list[Obj], now: datetime) -> Plan:
+    """FleetRollouts are planned for the fleet as the other manifests leave it."""
+    fleet_kinds = (ROLLOUT_POLICY, FLEET_ROLLOUT)
+    policies, rollouts = ([each for each in manifests if each["kind"] == kind.name] for kind in fleet_kinds)
+    edits = [each for each in manifests if each not in (*policies, *rollouts)]
+    stored = {kind: await listed(survey, kind) for kind in (fleet_kinds if rollouts else (ROLLOUT_POLICY,))}
+    all_policies = [*(stored[ROLLOUT_POLICY] or ()), *policies]
+    fleet = fleet_from(survey, (), all_policies, stored.get(FLEET_ROLLOUT) or ())
+    plan = Plan(rollouts=[], held=[], nodes=0, warnings=[], errors=[])
+    if edits:
+        plan = await _preview_edits(survey, edits, fleet.policies, now)
+    plan.warnings.extend(
+        f"you may not list {kind.resource}, so those in the cluster are left out of this plan"
+        for kind, objects in stored.items()
+        if objects is None
+    )
+    plan.errors.extend(filter(None, (read_policy(each).mistake for each in policies)))
+    if not rollouts:
+        return plan
+    plans = await plan_rollouts(survey, fleet, rollouts, now)
+    for each in plans:
+        plan.warnings.extend(f"FleetRollout {each.name}: {text}" for text in each.warnings)
+        plan.errors.extend(f"FleetRollout {each.name}: {text}" for text in each.errors)
+    nodes = plan.nodes + sum(each.nodes for each in plans)
+    return plan.model_copy(update={"fleet_rollouts": plans, "nodes": nodes})
+
+
+async def _preview_edits(
+    survey: Survey, manifests: list[Obj], policies: Sequence[Policy], now: datetime
+) -> Plan:
     before, old_bundles = await _pools(survey), await _named_bundles(survey)
     await overlay(survey, manifests)
     await overlay(survey, await _markers_to_come(survey, manifests))
@@ -92,7 +128,10 @@ async def preview(survey: Survey, manifests: list[Obj], now: datetime) -> Plan:
             anyway.append(forecast(old, old, survey.mode_of(old), now))
         elif isinstance(old, Unusable):
             warnings.add(key, [f"may roll, since this no longer applies: {old.message}"])
-    affected = _affected(list(filter(None, anyway)), list(filter(None, forecasts)), now)
+    without, with_edit = (
+        [under_policies(each, policies, now) for each in group if each] for group in (anyway, forecasts)
+    )
+    affected = _affected(without, with_edit, now)
     rollouts = [_planned(each) for each in affected if not each.is_held]
     return Plan(
         rollouts=rollouts,
@@ -227,19 +266,24 @@ def _behind_obstacles(forecasts: list[Forecast], now: datetime) -> Iterator[Fore
     obstacles = [
         each for each, it in entries if it.unfinished and (it.trouble is Trouble.STUCK or each.is_held)
     ]
-    first = min(obstacles, key=lambda each: each.snapshot.policy.wave, default=None)
+    firsts: dict[object, Forecast] = {}
+    for each in sorted(obstacles, key=lambda each: each.wave):
+        firsts.setdefault(_rollout_of(each), each)
     for each in forecasts:
-        if (
-            first
-            and each.wait
-            and not each.is_held
-            and each.snapshot.policy.wave > first.snapshot.policy.wave
-        ):
+        first = firsts.get(_rollout_of(each))
+        if first and each.wait and not each.is_held and each.wave > first.wave:
             state = _obstacle(first)
             message = f"{first.snapshot.pool.metadata.key} of an earlier wave is {state}"
             yield replace(each, wait=Wait("EarlierWaveStopped", message))
         else:
             yield each
+
+
+def _rollout_of(found: Forecast) -> object:
+    """Under a policy, waves order the pools that have the same change. Elsewhere all changes count as one."""
+    if found.policy is None:
+        return None
+    return found.policy.name, found.reasons, difference(found.state.target.certificates, _certificates(found))
 
 
 def _obstacle(found: Forecast) -> str:
@@ -249,7 +293,7 @@ def _obstacle(found: Forecast) -> str:
 
 
 def _order(found: Forecast) -> tuple[int, Key]:
-    return found.snapshot.policy.wave if found.wait else -1, found.snapshot.pool.metadata.key
+    return found.wave if found.wait else -1, found.snapshot.pool.metadata.key
 
 
 def _certificates(found: Forecast) -> dict[str, str]:
@@ -264,7 +308,9 @@ def _planned(found: Forecast) -> PlannedRollout:
         cluster=snapshot.cluster.metadata.name,
         nodes=snapshot.owned.workload.wanted_replicas if snapshot.owned.workload else pool.spec.replicas,
         reasons=list(found.reasons),
-        wave=snapshot.policy.wave if wait else None,
+        wave=found.wave if wait else None,
         waits_for=wait.message if wait and wait.reason != WAITING_FOR_WAVE else "",
         certificates=difference(found.state.target.certificates, _certificates(found)),
+        policy=found.policy.name if found.policy and wait else "",
+        wave_name=found.wave_name if wait else "",
     )
