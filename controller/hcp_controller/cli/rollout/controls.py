@@ -116,7 +116,7 @@ async def skip(rollouts: Rollouts, args: argparse.Namespace) -> int:
 
 def _member(rollout: Rollout, status: Status, name: str) -> Member:
     if status.phase is None:
-        raise CommandError(f"no controller has picked {rollout.name} up yet, so its pools are not known")
+        raise CommandError(f"the pools of {rollout.name} are not known: no controller has picked it up")
     members = {str(member.pool): member for _, member in status.members()}
     named = sorted(key for key, member in members.items() if name in (key, member.pool.name))
     if len(named) > 1:

@@ -10,6 +10,7 @@ from hcp_controller.cli.rollout.flags import object_name
 from hcp_controller.cli.rollout.objects import Rollouts
 from hcp_controller.kube.objects import format_time
 from hcp_controller.report.rollouts_history import History, RolloutRecord, rollout_record
+from hcp_controller.report.rollouts_page import history_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "name", nargs="?", type=object_name, metavar="NAME", help="One FleetRollout. Without it: all."
     )
     parser.add_argument(
-        "-o", "--output", choices=("table", "json", "csv"), default="table", help="Default: table."
+        "-o", "--output", choices=("table", "json", "csv", "html"), default="table", help="Default: table."
     )
 
 
@@ -29,6 +30,8 @@ async def run(rollouts: Rollouts, args: argparse.Namespace) -> int:
         print(history.json_text())
     elif args.output == "csv":
         sys.stdout.buffer.write(history.csv_text().encode())
+    elif args.output == "html":
+        sys.stdout.buffer.write(history_page(history).encode())
     elif not history.rollouts:
         print(NO_ROLLOUTS)
     else:
