@@ -67,7 +67,7 @@ async def examine(rollouts: Rollouts, rollout: Rollout, edit: Edit, release_dir:
     elif wait:
         raise CommandError(wait.message)
     if found.policy and are_bundles_known:
-        found.warnings += acceptance.warnings(rollout, found.policy, pools)
+        found.warnings += acceptance.warnings(rollout, found.policy, pools, version)
     found.pools = pools
     return found
 
