@@ -157,6 +157,7 @@ async def test_start_leaves_to_the_controller_what_the_user_may_not_see(operator
     patch = file("nodeLabels: {a: null, b: 'y', c: '1e3'}")
     out, err = await operator.run("start", "up", "--pool-patch", patch, "--dry-run")
     assert "so the controller will check the selectors" in err
+    assert "spec.nodeLabels.a has no value, so it is removed" in err
     await operator.run("start", "up", "--pool-patch", patch)
     expected = {"change": {"nodePool": {"nodeLabels": {"a": None, "b": "y", "c": "1e3"}}}}
     assert await operator.spec() == load_objects(out)[0]["spec"] == expected

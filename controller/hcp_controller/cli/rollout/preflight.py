@@ -1,6 +1,7 @@
 """Asks of a new rollout what the controller will ask, as far as the user's rights reach."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,6 +39,11 @@ class Findings:
 async def examine(rollouts: Rollouts, rollout: Rollout, edit: Edit, release_dir: Path | None) -> Findings:
     """Raises CommandError for what the controller would refuse."""
     client, found = rollouts.client, Findings()
+    if isinstance(edit, SpecEdit):
+        found.warnings += [
+            f"{path} has no value, so it is removed from each {edit.kind.name}"
+            for path in _removed(edit.patch, "spec")
+        ]
     try:
         found.policy = await rollouts.policy_of(rollout)
     except Forbidden:
@@ -70,6 +76,15 @@ async def examine(rollouts: Rollouts, rollout: Rollout, edit: Edit, release_dir:
         found.warnings += acceptance.warnings(rollout, found.policy, pools, version)
     found.pools = pools
     return found
+
+
+def _removed(patch: Obj, path: str) -> Iterator[str]:
+    """In YAML a key that has lost its lines is null, which a merge patch takes for a removal."""
+    for key, value in patch.items():
+        if value is None:
+            yield f"{path}.{key}"
+        elif isinstance(value, dict):
+            yield from _removed(value, f"{path}.{key}")
 
 
 def version_of_release(image: str, release_dir: Path | None) -> str:
