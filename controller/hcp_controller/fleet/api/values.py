@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +12,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     WithJsonSchema,
+    model_validator,
 )
 from pydantic.alias_generators import to_camel
 
@@ -76,6 +77,12 @@ class Requirement(Spec):
     key: str = Field(max_length=317, description="The label's key.")
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How the label is tested.")
     values: tuple[str, ...] = Field((), description="For In and NotIn.")
+
+    @model_validator(mode="after")
+    def _has_values(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError("In and NotIn need values, and the others take none")
+        return self
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         if self.operator in ("Exists", "DoesNotExist"):
