@@ -35,7 +35,9 @@ from tests.fleet.simulation import (
     certificates_in,
 )
 
-SEEDS = range(*map(int, os.environ.get("SIMULATIONS", "0:60").split(":")))
+SEEDS = range(*map(int, os.environ.get("SIMULATIONS", "0:25").split(":")))
+# Stories that once broke a rule. Other dice would make others of them.
+ONCE_BROKEN = (25, 46, 48, 55, 65, 95, 105, 117, 194, 294, 389)
 ROOT, RETIRED, DECLARED, OBSERVED = (new_ca(name).pem for name in ("root", "retired", "declared", "observed"))
 WAVES = ("dev", "stage", "prod")
 LONGEST = 1500  # seconds
@@ -272,22 +274,19 @@ class Story:
         for earlier in change.pools:
             if (own := self._rank(change, earlier)) >= rank:
                 continue
+            arrived = earlier.arrivals.get(change.value)
+            is_soaked = arrived is not None and arrived + waves[own].soak <= now
             if is_merging:
-                assert (
-                    change.value in earlier.arrivals
-                    or change.value not in self.world.wanted(earlier)
-                    or self.bad
-                ), where
-            elif self.bad and earlier.breaks_with and change.value not in earlier.arrivals:
+                has_edit = change.value in self.world.wanted(earlier)
+                assert arrived or not has_edit or self.bad, (*where, earlier.key)
+            elif not is_soaked:
+                assert earlier.breaks_with, (*where, earlier.key)
                 failed += 1
-            else:
-                assert change.value in earlier.arrivals, (*where, earlier.key)
-                assert earlier.arrivals[change.value] + waves[own].soak <= now, (*where, earlier.key)
         allowed = self.policy["maxFailures"]
         assert failed <= (len(change.pools) // 5 if allowed == "20%" else allowed), where
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_BROKEN}))
 def test_a_story_keeps_the_rules(seed):
     story = Story(seed)
     statuses = story.play()

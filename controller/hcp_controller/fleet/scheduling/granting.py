@@ -22,6 +22,7 @@ ROLLOUT_PAUSED = Wait("RolloutPaused", "it is paused")
 _UNRECORDED = Wait("WaitingForRecord", "waiting for the pool to be listed in its status")
 _CANARIES_UNSEEN = Wait(WAITING_FOR_WAVE, "waiting for the pools of earlier waves to be looked at")
 _UNPROVED = "Unproved"
+_BEING_UNDONE = Wait("RolloutUndone", "it is being undone")
 _SKIPPED = Wait("Skipped", "it skips this pool")
 
 
@@ -280,6 +281,8 @@ class _Granter:
         for member, pool in run.members():
             if pool.claim and self._is_ours(pool):
                 self._undo_claim(member, pool)
+            elif pool.claim and self._edit and any(self._to_put_back(pool, self._edit)):
+                self._hold([pool], _BEING_UNDONE)  # else the edit would arrive along with another
 
     def _to_put_back(self, pool: Pool, edit: Edit) -> Iterator[Target]:
         for target in edit.targets(pool):
@@ -288,7 +291,9 @@ class _Granter:
 
     def _undo_spec(self, unit: Sequence[Pool], edit: SpecEdit) -> None:
         if targets := tuple(self._to_put_back(unit[0], edit)):
-            others = filter(None, (self._other_owner(pool.key) for pool in unit))
+            # Another rollout would wait for a broken pool for ever, and this undo may be its cure.
+            sound = (pool for pool in unit if not self._is_broken(pool))
+            others = filter(None, (self._other_owner(pool.key) for pool in sound))
             wait = next(
                 (Wait("WaitingForRollout", f"FleetRollout {each} is changing it") for each in others), None
             )
@@ -299,13 +304,17 @@ class _Granter:
             self._occupy(unit, targets)
             self._run.starts.append(Start(tuple(pool.key for pool in unit), targets, undo=True))
 
+    def _is_broken(self, pool: Pool) -> bool:
+        has_failed = self._rollout.record.members[pool.key].outcome is Outcome.FAILED
+        return bool(pool.nodes and (pool.nodes.fault or (has_failed and pool.nodes.unhealthy)))
+
     def _undo_claim(self, member: Member, pool: Pool) -> None:
         claim, edit = pool.claim, self._edit
         is_way_back = member.start is not None and not self._run.follower.is_claimed_by(pool)
         if claim and isinstance(edit, BundleEdit):
             is_way_back = not edit.explains(claim, undo=False)
         if not is_way_back:
-            self._hold([pool], Wait("RolloutUndone", "it is being undone"))
+            self._hold([pool], _BEING_UNDONE)
         elif wait := (claim and claim.obstacle) or self._budgets.refusal([pool]):
             self._run.waits[pool.key] = wait
             self._hold([pool], wait)
