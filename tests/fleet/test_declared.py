@@ -142,6 +142,13 @@ async def test_a_clusters_edit_rolls_its_pools_and_shows_no_password(mode):
     assert "hunter2" not in json.dumps(site.server.peek(FLEET_ROLLOUT, "", "change")["status"])
 
 
+async def test_a_selected_cluster_without_pools_is_named():
+    site = await Site("assist").begin(["dev1"])
+    await apply(site.user, objects.ClusterBuilder("dev1", "empty").hosted_cluster())
+    await site.start({"trustBundle": {"add": pem("B")}})
+    assert [each.rpartition(": ")[2] for each in site.status().warnings] == ["HostedCluster dev1/empty"]
+
+
 async def test_a_reverted_edit_fails_the_pool_by_name_and_is_not_made_again():
     site = await Site("assist").begin(waves=WAVES)
     release = site.spec("dev1")["release"]

@@ -1,17 +1,18 @@
 """What a declared change is checked for before its first edit. `rollout start` asks the same."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.fleet.api.status import CertificateStatus
 from hcp_controller.fleet.edits.changes import BundleEdit, Edit, SpecEdit
 from hcp_controller.fleet.policies import Policy
-from hcp_controller.fleet.pools import Pool, Target
+from hcp_controller.fleet.pools import Pool, Pools, Target
 from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.fleet.waits import Wait
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, NotFound
+from hcp_controller.kube.objects import Obj, key_of, labels_of
 from hcp_controller.release.model import minor_of, order_of
 
 REFUSED = "EditRefused"
@@ -114,7 +115,21 @@ def _bundle_warnings(rollout: Rollout, policy: Policy, pools: Sequence[Pool]) ->
                 yield f"{pool.cluster} is not selected, but names {target}, so its pools roll too"
 
 
-def certificates(rollout: Rollout, pools: Sequence[Pool]) -> tuple[CertificateStatus, ...]:
+def without_pools(rollout: Rollout, clusters: Iterable[Obj], pools: Pools) -> tuple[str, ...]:
+    """A target is reached through its pools, so these clusters would miss the change unnoticed."""
+    if rollout.edit is None or rollout.spec.change.node_pool:
+        return ()
+    reached = {pool.cluster.key for pool in pools.values()}
+    selected = (key_of(each) for each in clusters if rollout.spec.cluster_selector.matches(labels_of(each)))
+    missed = sorted(key for key in selected if key not in reached)
+    others = f" and {len(missed) - 1} more" if len(missed) > 1 else ""
+    cause = "no NodePool that this controller acts on"
+    return (f"not edited, for having {cause}: HostedCluster {missed[0]}{others}",) if missed else ()
+
+
+def certificates(
+    rollout: Rollout, pools: Iterable[Pool], earlier: Iterable[Rollout] = ()
+) -> tuple[CertificateStatus, ...]:
     """For the record. Afterwards no bundle may show what a removed one was."""
     edit, observed = rollout.edit, rollout.spec.change.observed
     targets: dict[object, Target] = {each.id: each for pool in pools for each in pool.bundles}
@@ -126,6 +141,13 @@ def certificates(rollout: Rollout, pools: Sequence[Pool]) -> tuple[CertificateSt
     subjects = {
         each.short_fingerprint: each.subject for bundle in bundles if bundle for each in bundle.certificates
     }
+    on_record = {
+        each.fingerprint: each.subject
+        for other in earlier
+        for each in other.record.certificates
+        if each.subject
+    }
+    subjects = on_record | subjects
     return tuple(
         CertificateStatus(fingerprint=each, subject=subjects.get(each, "")[:200], change=change)
         for change, fingerprints in changes.items()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import structlog
 
@@ -133,8 +134,8 @@ class Editor:
             with suppress(KubeError):
                 obj = await self._client.get(target.kind, *target.key) if target else None
             manager = _last_writer(obj, edit)
-            by = f" by field manager {manager}" if manager else " by another writer"
-            self._amend(rollout, [member.pool], lambda each, by=by: replace(each, message=each.message + by))  # type: ignore[misc]
+            by = f"field manager {manager}" if manager else "another writer"
+            self._amend(rollout, [member.pool], partial(_saying, f"{member.message} by {by}"))
 
     def _amend(self, rollout: Rollout, pools: Collection[Key], change: Callable[[Member], Member]) -> None:
         def amended(present: Rollout) -> Rollout:
@@ -143,6 +144,10 @@ class Editor:
             return replace(present, record=replace(present.record, members={**members, **changed}))
 
         self._board.amend(rollout.name, amended)
+
+
+def _saying(message: str, member: Member) -> Member:
+    return replace(member, message=message) if member.reason == REVERTED else member
 
 
 def _last_writer(obj: Obj | None, edit: Edit) -> str:

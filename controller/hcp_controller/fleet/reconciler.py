@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import anyio
 
-from hcp_controller.api.sources import SECRETS
+from hcp_controller.api.sources import HOSTED_CLUSTERS, SECRETS
 from hcp_controller.fleet import acceptance
 from hcp_controller.fleet.api.kinds import EVERY, FLEET_ROLLOUT, POLICIES, ROLLOUT_POLICY, ROLLOUTS
 from hcp_controller.fleet.api.policy import Check
@@ -61,7 +61,7 @@ class RolloutReconciler:
         catalog: Catalog,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        self._clock = clock
+        self._cache, self._clock = cache, clock
         self._settings, self._client, self._board, self._catalog = settings, client, board, catalog
         self._editor = Editor(client, cache, board)
         self._next_write: dict[str, datetime] = {}
@@ -180,10 +180,13 @@ class RolloutReconciler:
             if verdict != rollout.objection:
                 self._board.amend(rollout.name, lambda each: replace(each, objection=verdict))
             return this.now + _BETWEEN_TRIALS
-        known = pools if rollout.edit else list(self._board.pools.values())
-        warnings, certificates = (
-            acceptance.warnings(rollout, policy, pools, verdict),
-            acceptance.certificates(rollout, known),
+        clusters = self._cache.stores[HOSTED_CLUSTERS]
+        left_out = acceptance.without_pools(
+            rollout, filter(None, map(clusters.get, clusters)), self._board.pools
+        )
+        warnings = (*acceptance.warnings(rollout, policy, pools, verdict), *left_out)
+        certificates = acceptance.certificates(
+            rollout, self._board.pools.values(), self._board.rollouts.values()
         )
 
         def accepted(each: Rollout) -> Rollout:

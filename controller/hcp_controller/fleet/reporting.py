@@ -95,6 +95,7 @@ def _conditions(status: Status) -> list[Condition]:
 
 
 def _wave(standing: Standing, stage: Stage) -> WaveStatus:
+    is_stopped = standing.rollout.is_undoing or standing.phase is Phase.HALTED
     name, results = stage.wave.name, standing.rollout.record.checks
     checks = (
         CheckStatus(name=check.name, state=result.state, message=_text(result.message))
@@ -105,7 +106,7 @@ def _wave(standing: Standing, stage: Stage) -> WaveStatus:
         name=name,
         phase=stage.phase,
         pools=_count(stage.members),
-        waiting_for=_text(stage.wait.message) if stage.wait and not standing.rollout.is_undoing else "",
+        waiting_for=_text(stage.wait.message) if stage.wait and not is_stopped else "",
         passed=stage.passed,
         checks=tuple(checks),
         members=tuple(stage.members),
