@@ -17,8 +17,11 @@ from hcp_controller.cli.main import main
 from hcp_controller.kube.client import Client
 from hcp_controller.sandbox.cluster import bundled_crds
 from hcp_controller.sandbox.demo import stories
+from hcp_controller.sandbox.demo.estate import Size
 from tests.support.api import eventually
 from tests.support.paths import ROOT
+
+SMALL = Size(pools=(1, 1, 2, 1), budget=2)
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds processes through /proc")
 
@@ -124,12 +127,24 @@ async def test_nothing_survives_a_demo_that_is_cut_short(tmp_path, binaries, how
         assert "Traceback" not in demo.output
 
 
-def test_a_rotation_keeps_its_limit_though_the_controller_is_killed(capsys, binaries):
+def test_a_rotation_keeps_its_budget_though_the_controller_is_killed(monkeypatch, capsys, binaries):
+    monkeypatch.setitem(stories.STORIES, "rotation", lambda: stories.paced_rotation(SMALL))
     assert main(["demo", "--story", "rotation", "--binaries-dir", str(binaries)]) == 0
-    output = capsys.readouterr().out
-    assert "At most 3 pools ever rolled at once." in output
-    assert "Each pool rolled exactly once." in output
-    assert "All 60 nodes booted with the new CA." in output
+    said = " ".join(capsys.readouterr().out.split())
+    assert said.count("At most 2 pools ever rolled at once") == 2
+    assert said.count("Production's are not: it is not their turn.") == 2
+    assert said.count("Each of the 5 pools rolled exactly once.") == 2
+    assert "All 6 nodes booted with the new CA, and without the old one." in said
+
+
+def test_a_bad_release_is_undone_and_a_good_one_needs_approval(monkeypatch, capsys, binaries):
+    monkeypatch.setitem(stories.STORIES, "upgrade", lambda: stories.gated_upgrade(SMALL))
+    assert main(["demo", "--story", "upgrade", "--binaries-dir", str(binaries)]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Also simulated: the bad release." in said
+    assert "kept its old machines" in said
+    assert "Staging and production were never edited." in said
+    assert "Every node runs 4.21.2." in said
 
 
 def test_without_stock_the_controller_does_all_of_it(capsys, binaries):

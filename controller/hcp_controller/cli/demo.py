@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--story",
         choices=STORIES,
         default="tour",
-        help="tour (the default); rotation: one CA across 30 pools; or manage: the tour without stock",
+        help="tour (the default); upgrade: a bad and a good release across 30 pools; "
+        "rotation: one CA across 30 pools; or manage: the tour without stock",
     )
     parser.add_argument(
         "--keep", action="store_true", help="stay up afterwards, and print the kubeconfig and metrics address"

@@ -1,4 +1,4 @@
-"""Runs the read-only commands against the demo's cluster, as a user would."""
+"""Runs the commands against the demo's cluster, as a user would."""
 
 import json
 import os
@@ -16,29 +16,45 @@ _SHOWN = 5  # lines from each end of a long output
 
 async def show(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> Obj:
     """Print a command's answer for people, and return its answer for scripts."""
+    await tell(stage, *command, stdin=stdin, exits=exits)
+    return await ask(stage, *command, stdin=stdin, exits=exits)
+
+
+async def tell(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> None:
+    """Run a command once, and print its answer for people."""
     stage.narrator.verbatim(f"$ hcp-controller {' '.join(command)}")
-    lines = (await _run(stage, command, stdin, exits)).splitlines()
+    lines = (await output(stage, *command, stdin=stdin, exits=exits)).splitlines()
     if len(lines) > 3 * _SHOWN:
         lines[_SHOWN:-_SHOWN] = ["..."]
     for line in lines:
         stage.narrator.verbatim(line.rstrip())
-    return await ask(stage, *command, stdin=stdin, exits=exits)
 
 
 async def ask(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> Obj:
     """Return a command's answer for scripts, and print nothing."""
-    answer: Obj = json.loads(await _run(stage, (*command, "-o", "json"), stdin, exits))
+    answer: Obj = json.loads(await output(stage, *command, "-o", "json", stdin=stdin, exits=exits))
     return answer
 
 
-async def _run(stage: Stage, command: tuple[str, ...], stdin: str, exits: int) -> str:
+def save(stage: Stage, name: str, text: str) -> None:
+    """Write a file that commands find by this name."""
+    (stage.controller.kubeconfig.parent / name).write_text(text)
+
+
+async def output(stage: Stage, *command: str, stdin: str = "", exits: int = 0) -> str:
     controller = stage.controller
     flags = ["--kubeconfig", str(controller.kubeconfig)]
-    flags += [flag for flag in controller.flags if not flag.startswith(_ONLY_FOR_RUN)]
+    if command[0] != "rollout":
+        flags += [flag for flag in controller.flags if not flag.startswith(_ONLY_FOR_RUN)]
     # Settings and proxies in the user's shell are meant for another cluster.
     env = {k: v for k, v in os.environ.items() if not k.startswith("HCP_") and "_PROXY" not in k.upper()}
+    env["HCP_RELEASE_DIR"] = controller.flags[controller.flags.index("--release-dir") + 1]
     done = await anyio.run_process(
-        [sys.executable, "-m", "hcp_controller", *command, *flags], input=stdin.encode(), env=env, check=False
+        [sys.executable, "-m", "hcp_controller", *command, *flags],
+        input=stdin.encode(),
+        env=env,
+        cwd=controller.kubeconfig.parent,
+        check=False,
     )
     if done.returncode != exits:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()

@@ -61,7 +61,7 @@ async def up_to_date(stage: Stage) -> bool:
         dig(pool, "status", "version")
         and dig(pool, "status", "replicas") == pool["spec"]["replicas"]
         and not is_true(pool, "UpdatingConfig")
-        for pool in await stage.client.list(NODE_POOL, NAMESPACE)
+        for pool in await stage.client.list(NODE_POOL)
     )
 
 

@@ -19,6 +19,7 @@ from hcp_controller.sandbox.demo.narrator import Narrator
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.demo.stories import Story
 from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.fleet_crds import install_fleet_crds
 from hcp_controller.sandbox.objects import namespace
 from hcp_controller.sandbox.releases import write_releases
 from hcp_controller.sandbox.standins import Copier, InPlaceUpgrader, Kubelet
@@ -47,7 +48,7 @@ def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False
     if story.simulated:
         narrator.say(story.simulated)
     with embedded_cluster(binaries) as cluster:
-        releases = write_releases(cluster.folder / "releases")
+        releases = write_releases(cluster.folder / "releases", story.versions)
         flags = ["--release-dir", str(releases), *story.flags]
         controller = ControllerProcess(cluster.workspace, cluster.kubeconfig_for("hcp-controller"), flags)
         try:
@@ -79,6 +80,8 @@ async def _perform(
                 await tasks.start(stand_in.run)
         for make in story.stand_ins:
             await tasks.start(make(client).run)
+        if story.fleet_rollouts:
+            await install_fleet_crds(client)
         await controller.start()
 
         stage = Stage(client, controller, machines, narrator, stock)

@@ -1,165 +1,144 @@
-"""Scenes about a paced rotation beside stock: one CA, thirty pools, and a controller killed on the way."""
+"""Scenes about a CA rotation beside stock: add, verify and remove, with a controller killed on the way."""
 
-import json
-from functools import partial
-
-from hcp_controller.api.kinds import MACHINE_DEPLOYMENT
-from hcp_controller.api.names import OURS
 from hcp_controller.kube.kinds import CONFIG_MAP
+from hcp_controller.kube.objects import key_of, version_of
 from hcp_controller.sandbox.certificates import new_ca
-from hcp_controller.sandbox.demo.commands import show
-from hcp_controller.sandbox.demo.fleet import NAMESPACE, SHARED, stock_rests
+from hcp_controller.sandbox.demo import rollouts
+from hcp_controller.sandbox.demo.commands import output, save, show, tell
+from hcp_controller.sandbox.demo.estate import CLUSTERS, FULL_SIZE, PRODUCTION, WAVES, Estate, Size, nodes_of
+from hcp_controller.sandbox.demo.fleet import SHARED, stock_rests
 from hcp_controller.sandbox.demo.stage import Stage
-from hcp_controller.sandbox.objects import ClusterBuilder, annotated, bundle
 from hcp_controller.sandbox.stock import fingerprints
 
-_LIMIT = 3
 # With a Lease, the successor of a killed controller would first sit out the rest of its term.
 _NO_LEASE = "--no-leader-elect"
-FLAGS = (f"--max-concurrent-rollouts={_LIMIT}", "--mode=assist", _NO_LEASE, "--marker=generated")
+FLAGS = ("--mode=assist", _NO_LEASE, "--marker=generated")
 
-_CLUSTERS = [ClusterBuilder(NAMESPACE, name) for name in ("bank", "lab", "shop")]
-_POOLS = {f"{cluster.name}-{number}": cluster for cluster in _CLUSTERS for number in range(10)}
-_CANARY = "lab-7"  # not the first by name, so only its wave can put it first
-_REPLICAS = 2
+_OLD_FILE, _NEW_FILE = "old-root.pem", "new-root.pem"
+_ADD, _REMOVE = "add-new-root", "remove-old-root"
+_START_ADDING = ("rollout", "start", _ADD, "--add-ca", _NEW_FILE)
 
 
 class RotationScenes:
-    def __init__(self) -> None:
-        old, new = (new_ca(name).pem for name in ("Corporate Root", "Corporate Root 2"))
-        self._before, self._after = bundle(NAMESPACE, SHARED, old), bundle(NAMESPACE, SHARED, old, new)
-        self._new = new
+    def __init__(self, size: Size = FULL_SIZE) -> None:
+        self._estate = Estate(size)
+        self._old, self._new = (new_ca(name).pem for name in ("Corporate Root", "Corporate Root 2"))
 
     async def fleet(self, stage: Stage) -> None:
-        stage.narrator.scene(f"{len(_POOLS)} pools in three clusters trust one CA")
-        stage.narrator.say(
-            f"Stock runs the pools, and the controller has {FLAGS[1]} and {FLAGS[0]}. "
-            f'{_CANARY} has {OURS}wave: "0".'
-        )
-        await stage.apply(*_CLUSTERS[0].namespaces(), self._before)
-        for cluster in _CLUSTERS:
-            await stage.apply(*cluster.complete(trust_bundle=SHARED))
-        for cluster in _CLUSTERS:
-            copy = partial(
-                stage.client.get, CONFIG_MAP, cluster.control_plane_namespace, "machine-config-server"
-            )
-            await stage.until("the bundle to be copied", copy)
-        for name, cluster in _POOLS.items():
-            pool = cluster.node_pool(name, replicas=_REPLICAS)
-            await stage.apply(annotated(pool, {OURS + "wave": "0"}) if name == _CANARY else pool)
-        await stock_rests(stage)
-        stage.narrator.check(
-            "Every pool has its machines, and none has rolled.",
-            found=stage.running_stock.machines.starts,
-            expected=[],
-        )
+        stage.narrator.scene(f"{len(self._estate.pools)} pools trust one CA")
+        stage.narrator.say(f"Each cluster has its own namespace, and in it a ConfigMap {SHARED}.")
+        save(stage, _OLD_FILE, self._old)
+        save(stage, _NEW_FILE, self._new)
+        await self._estate.build(stage, self._old)
 
     async def preview(self, stage: Stage) -> None:
         stage.narrator.scene("Before adding the new root, ask what that would roll")
-        plan = await show(stage, "plan", "-f", "-", stdin=json.dumps(self._after))
-        names = [rollout["name"] for rollout in plan["rollouts"]]
+        stage.narrator.verbatim(f"$ hcp-controller {' '.join(_START_ADDING)} --dry-run > add.yaml")
+        save(stage, "add.yaml", await output(stage, *_START_ADDING, "--dry-run"))
+        [plan] = (await show(stage, "plan", "-f", "add.yaml"))["fleetRollouts"]
         stage.narrator.check(
-            f"The plan names all {len(_POOLS)} pools, the canary first.",
-            found=(names[:1], sorted(names)),
-            expected=([_CANARY], sorted(_POOLS)),
+            f"The plan names all {len(self._estate.pools)} pools, wave by wave.",
+            found=[
+                (wave["name"], {pool for batch in wave["batches"] for pool in batch["pools"]})
+                for wave in plan["waves"]
+            ],
+            expected=[(wave, set(map(str, self._estate.of(wave)))) for wave in WAVES],
         )
 
     async def first_half(self, stage: Stage) -> None:
-        stage.narrator.scene(f"The canary goes first, then {_LIMIT} pools at a time")
-        await stage.apply(self._after)
-        await _follow(stage, until=len(_POOLS) // 2 + 1)
-        starts = stage.running_stock.machines.starts
-        stage.narrator.check(
-            f"{_CANARY} started first, and had finished before any other pool started.",
-            found=(starts[0].pool, [start.pool for start in starts if _CANARY in start.beside]),
-            expected=(_CANARY, []),
-        )
+        stage.narrator.scene("Add the new root: the canary, then staging")
+        await _up_to_production(stage, _ADD, "--add-ca", _NEW_FILE)
 
     async def crash(self, stage: Stage) -> None:
-        narrator, machines = stage.narrator, stage.running_stock.machines
-        narrator.scene("The controller is killed half-way")
-        # Real rollouts outlast a restart, so the successor must find the slots taken.
-        for name in _POOLS:
-            machines.stall(NAMESPACE, name)
-
-        async def full() -> bool:
-            statuses = [each.get("status", {}) for each in await stage.client.list(MACHINE_DEPLOYMENT)]
-            return sum(each.get("replicas") != each.get("readyReplicas") for each in statuses) >= _LIMIT
-
-        await stage.until(f"{_LIMIT} pools to wait for a Machine that does not boot", full)
+        narrator, machines, estate = stage.narrator, stage.running_stock.machines, self._estate
+        narrator.scene("Production is approved, and the controller is killed half-way")
+        before = await _bundle_versions(stage)
+        await estate.approve(stage, _ADD)
         await stage.controller.kill()
         started = len(machines.starts)
         narrator.say(f"SIGKILL, while {', '.join(sorted(machines.rolling))} are rolling.")
         await stage.controller.start()
         await stage.controller.settled()
-        narrator.check(
-            "A new process finds every slot taken, and waits.", found=len(machines.starts), expected=started
-        )
-        verdict = await show(stage, "verify-ca", "-", stdin=self._new, exits=1)
+        verdict = await show(stage, "verify-ca", _NEW_FILE, exits=1)
         narrator.check(
             "verify-ca refuses, and names exactly the pools that have a node without the new CA.",
             found={each["pool"] for each in verdict["missing"]},
             expected=self._lacking(stage),
         )
-        for name in _POOLS:
-            machines.resume(NAMESPACE, name)
-        await _follow(stage, until=len(_POOLS))
-        await stock_rests(stage)
         narrator.check(
-            f"At most {_LIMIT} pools ever rolled at once.", found=machines.most_at_once, expected=_LIMIT
+            "The new process finds the budget used up, and waits.",
+            found=len(machines.starts),
+            expected=started,
         )
         narrator.check(
-            "Each pool rolled exactly once.",
-            found={name: stage.running_stock.operator.rollouts(NAMESPACE, name) for name in _POOLS},
-            expected=dict.fromkeys(_POOLS, 1),
+            "In production, only a ConfigMap whose pools have begun is edited.",
+            found=await _edited_since(stage, before),
+            expected={pool.namespace for pool in estate.pools if pool.name in machines.rolling},
         )
+        await estate.finish(stage, _ADD)
+        estate.check_pacing(stage, machines.starts)
 
     async def verdict(self, stage: Stage) -> None:
-        stage.narrator.scene("May the old CA go?")
-        verdict = await show(stage, "verify-ca", "-", stdin=self._new)
-        stage.narrator.check("Servers may move to the new CA: every node trusts it.", found=verdict["ok"])
-        status = await show(stage, "status")
-        stage.narrator.check(
-            "Yes: every pool has the new bundle.",
-            found=[(each["name"], each["oldCAMayGo"]) for each in status["bundles"]],
-            expected=[(SHARED, True)],
-        )
+        stage.narrator.scene("Verify: may servers move to the new CA?")
+        verdict = await show(stage, "verify-ca", _NEW_FILE)
+        stage.narrator.check("Yes: every node is known to trust it.", found=verdict["ok"])
+        self._check_nodes(stage, "The nodes agree: all {} booted with both roots.", self._old + self._new)
+
+    async def removal(self, stage: Stage) -> None:
+        stage.narrator.scene("Remove the old root, through the same waves")
+        starts = stage.running_stock.machines.starts
+        earlier = len(starts)
+        await _up_to_production(stage, _REMOVE, "--remove-ca", _OLD_FILE)
+        await self._estate.approve(stage, _REMOVE)
+        await self._estate.finish(stage, _REMOVE)
+        await stock_rests(stage)
+        self._estate.check_pacing(stage, starts[earlier:])
 
     async def nodes(self, stage: Stage) -> None:
         stage.narrator.scene("Ask the nodes, not the controller")
-        machines = stage.running_stock.machines
-        total = len(_POOLS) * _REPLICAS
+        machines, estate = stage.running_stock.machines, self._estate
+        self._check_nodes(stage, "All {} nodes booted with the new CA, and without the old one.", self._new)
         stage.narrator.check(
-            f"All {total} nodes booted with the new CA.",
-            found=(sum(len(machines.nodes(NAMESPACE, name)) for name in _POOLS), self._lacking(stage)),
-            expected=(total, set()),
+            "Each node was replaced once for each of the two rollouts.",
+            found={pool: machines.replaced(*pool) for pool in estate.pools},
+            expected={pool: 2 * estate.replicas(pool) for pool in estate.pools},
         )
+
+    def _check_nodes(self, stage: Stage, claim: str, trusted: str) -> None:
+        """`claim` has a place for the number of nodes."""
+        total = sum(map(self._estate.replicas, self._estate.pools))
+        by_pool = nodes_of(stage, self._estate.pools)
         stage.narrator.check(
-            "Each of the old nodes was replaced, and no other.",
-            found={name: machines.replaced(NAMESPACE, name) for name in _POOLS},
-            expected=dict.fromkeys(_POOLS, _REPLICAS),
+            claim.format(total),
+            found=[node.certificates for nodes in by_pool.values() for node in nodes],
+            expected=[fingerprints(trusted)] * total,
         )
 
     def _lacking(self, stage: Stage) -> set[str]:
         """The pools with a node that lacks the new CA."""
-        machines, new = stage.running_stock.machines, fingerprints(self._new)
+        new, by_pool = fingerprints(self._new), nodes_of(stage, self._estate.pools)
         return {
-            name
-            for name in _POOLS
-            for node in machines.nodes(NAMESPACE, name)
-            if not new <= node.certificates
+            pool.name for pool, nodes in by_pool.items() for node in nodes if not new <= node.certificates
         }
 
 
-async def _follow(stage: Stage, until: int) -> None:
-    """Tell of the pools that start, a line for each round, until that many have."""
-    starts = stage.running_stock.machines.starts
-    while (told := len(starts)) < until:
-        goal = min(told + _LIMIT, until) if told else 1
+async def _up_to_production(stage: Stage, name: str, *change: str) -> None:
+    before = await _bundle_versions(stage)
+    await tell(stage, "rollout", "start", name, *change)
+    await rollouts.awaits_approval(stage, name)
+    stage.narrator.check(
+        "The ConfigMaps of the canary and staging are edited. Production's are not: it is not their turn.",
+        found=await _edited_since(stage, before),
+        expected={cluster for cluster, wave in CLUSTERS.items() if wave != PRODUCTION},
+    )
 
-        async def reached(goal: int = goal) -> bool:
-            return len(starts) >= goal
 
-        await stage.until("more pools to start rolling", reached)
-        names = ", ".join(start.pool for start in starts[told:])
-        stage.narrator.verbatim(f"{len(starts):2}/{len(_POOLS)} started: {names}")
+async def _bundle_versions(stage: Stage) -> dict[str, int]:
+    """By namespace. A resourceVersion shows even an edit that was taken back."""
+    bundles = await stage.client.list(CONFIG_MAP, fields=f"metadata.name={SHARED}")
+    return {key_of(each).namespace: version_of(each) for each in bundles}
+
+
+async def _edited_since(stage: Stage, before: dict[str, int]) -> set[str]:
+    now = await _bundle_versions(stage)
+    return {namespace for namespace in CLUSTERS if now[namespace] != before[namespace]}

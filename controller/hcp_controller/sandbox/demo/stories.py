@@ -4,14 +4,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from hcp_controller.kube.client import Client
-from hcp_controller.sandbox.demo import assisted, endpoints, rotation, router, trust
+from hcp_controller.sandbox.demo import assisted, endpoints, rotation, router, trust, upgrade
+from hcp_controller.sandbox.demo.estate import FULL_SIZE, Size
 from hcp_controller.sandbox.demo.stage import Stage
+from hcp_controller.sandbox.releases import NEW_VERSION, OLD_VERSION
 from hcp_controller.sandbox.standins import Kubelet, StandIn
 
 _EDIT_AND_WATCH = (
     f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
     f"get events --namespace {trust.NAMESPACE}",
 )
+_LOOK_AT_ROLLOUTS = ("get rolloutpolicies,fleetrollouts", "get nodepools,machines --all-namespaces")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Story:
     beside_stock: bool = False  # a stand-in for stock HyperShift runs the pools
     stand_ins: Sequence[Callable[[Client], StandIn]] = ()  # further ones that its scenes need
     simulated: str = ""  # what those stand for
+    fleet_rollouts: bool = False  # their CRDs are installed
+    versions: Sequence[str] = (OLD_VERSION, NEW_VERSION)  # of the releases that exist
 
 
 def tour() -> Story:
@@ -42,7 +47,7 @@ def tour() -> Story:
         stand_ins=(endpoints.StockApiBalancer, Kubelet),
         simulated="Also simulated: stock's router component, its wait for a balancer, and the kubelet.",
         to_try=("get nodepools,machines,hostedcontrolplanes,replicasets --all-namespaces", *_EDIT_AND_WATCH),
-        see_also='To rotate a CA across 30 pools: make demo ARGS="--story rotation"',
+        see_also='Across 30 pools: make demo ARGS="--story upgrade", or ARGS="--story rotation"',
     )
 
 
@@ -60,15 +65,43 @@ def without_stock() -> Story:
     )
 
 
-def paced_rotation() -> Story:
-    scenes = rotation.RotationScenes()
+def paced_rotation(size: Size = FULL_SIZE) -> Story:
+    scenes = rotation.RotationScenes(size)
     return Story(
-        scenes=(scenes.fleet, scenes.preview, scenes.first_half, scenes.crash, scenes.verdict, scenes.nodes),
+        scenes=(
+            scenes.fleet,
+            scenes.preview,
+            scenes.first_half,
+            scenes.crash,
+            scenes.verdict,
+            scenes.removal,
+            scenes.nodes,
+        ),
         flags=rotation.FLAGS,
         rollout_seconds=1,
         beside_stock=True,
-        to_try=("get nodepools,machines --all-namespaces", *_EDIT_AND_WATCH),
+        fleet_rollouts=True,
+        to_try=_LOOK_AT_ROLLOUTS,
     )
 
 
-STORIES: dict[str, Callable[[], Story]] = {"tour": tour, "rotation": paced_rotation, "manage": without_stock}
+def gated_upgrade(size: Size = FULL_SIZE) -> Story:
+    scenes = upgrade.UpgradeScenes(size)
+    return Story(
+        scenes=(scenes.fleet, scenes.bad_release, scenes.good_release, scenes.approval, scenes.record),
+        flags=upgrade.FLAGS,
+        rollout_seconds=1,
+        beside_stock=True,
+        fleet_rollouts=True,
+        versions=upgrade.VERSIONS,
+        simulated=f"Also simulated: the bad release. The stand-in fails each Machine of {upgrade.BAD}.",
+        to_try=_LOOK_AT_ROLLOUTS,
+    )
+
+
+STORIES: dict[str, Callable[[], Story]] = {
+    "tour": tour,
+    "upgrade": gated_upgrade,
+    "rotation": paced_rotation,
+    "manage": without_stock,
+}

@@ -22,6 +22,7 @@ To choose the order of events, step the parts yourself:
     await stock.ignition.rotate("clusters")               # new token values, same payloads
     stock.operator.restart()                              # its janitor looks at every Secret again
     stock.machines.stall("clusters", "workers")           # nothing boots or upgrades until `resume`
+    stock.machines.break_release("4.21.1", "no disk")     # its new Machines fail, and never boot
     await client.create(LEASE, live_lease("hypershift"))  # how the controller knows that stock runs
 
     stock.operator.rollouts("clusters", "workers")        # how often its hash changed; see `hashes`

@@ -89,11 +89,13 @@ class Machines(Part):
         self.pace = pace
         self.most_at_once = 0
         self.starts: list[Start] = []  # of rollouts, in the order seen
+        self.failures: list[Key] = []  # the pool of each Machine that failed
         self._nodes: dict[Key, dict[str, Node]] = defaultdict(dict)  # by pool and name
         self._planes: dict[Key, str] = {}  # each pool's control-plane namespace
         self._replaced: Counter[Key] = Counter()
         self._rolling: set[Key] = set()
         self._stalled: set[Key] = set()
+        self._broken: dict[str, str] = {}  # the failure message, by release version
         self._next_move: dict[Key, float] = {}  # by cluster
         self._serial = count(1)
 
@@ -116,6 +118,10 @@ class Machines(Part):
     def resume(self, namespace: str, pool: str) -> None:
         self._stalled.discard(Key(namespace, pool))
         self._wake(self._store)
+
+    def break_release(self, version: str, message: str) -> None:
+        """A Machine of that version goes to phase Failed instead of booting, and nothing remedies it."""
+        self._broken[version] = message
 
     def depends_on(self, key: Key, other: Key) -> bool:
         return other.namespace == control_plane_namespace(*key)
@@ -207,7 +213,8 @@ class Machines(Part):
         if group.pool in self._stalled:
             return False
         for machine in self._unbooted(group):
-            if await self._boot(group, machine):
+            is_broken = machine["spec"].get("version") in self._broken
+            if await (self._fail if is_broken else self._boot)(group, machine):
                 return True
         return group.is_upgrading and await self._upgrade(group)
 
@@ -236,6 +243,20 @@ class Machines(Part):
         spec = merged(template["spec"], {"infrastructureRef": {"kind": kind, "name": name}})
         machine = MACHINE.new(group.plane, name, merged(template.get("metadata", {}), ours), spec=spec)
         group.machines.append(await self._create(MACHINE, machine))
+
+    async def _fail(self, group: _Group, machine: Obj) -> bool:
+        if dig(machine, "status", "phase") == "Failed":
+            return False
+        status = {
+            "phase": "Failed",
+            "failureReason": "CreateError",
+            "failureMessage": self._broken[machine["spec"]["version"]],
+            "conditions": [self._condition(machine, "Ready", False)],
+        }
+        failed = await self._change(MACHINE, machine, {"status": status}, "status")
+        group.machines[group.machines.index(machine)] = failed
+        self.failures.append(group.pool)
+        return True
 
     async def _boot(self, group: _Group, machine: Obj) -> bool:
         user_data = await self.client.get(SECRET, group.plane, machine["spec"]["bootstrap"]["dataSecretName"])
