@@ -37,7 +37,7 @@ from tests.fleet.simulation import (
 
 SEEDS = range(*map(int, os.environ.get("SIMULATIONS", "0:25").split(":")))
 # Stories that once broke a rule. Other dice would make others of them.
-ONCE_BROKEN = (25, 46, 48, 55, 65, 95, 105, 117, 194, 294, 389)
+ONCE_BROKEN = (25, 46, 48, 55, 65, 95, 105, 117, 194, 294, 389, 813)
 ROOT, RETIRED, DECLARED, OBSERVED = (new_ca(name).pem for name in ("root", "retired", "declared", "observed"))
 WAVES = ("dev", "stage", "prod")
 LONGEST = 1500  # seconds
@@ -224,7 +224,8 @@ class Story:
             new = self.world.wanted(machines) - machines.target
             for change in self.changes:
                 is_carried = "=" not in change.value and not had_turn  # nobody can keep a bundle from a node
-                if change.value in new and not is_carried:
+                is_cure = machines.is_broken and not machines.breaks_with & self.world.wanted(machines)
+                if change.value in new and not is_carried and not (is_cure and change.spec is None):
                     self._judge_order(change, machines)
 
     def _judge_budgets(self, starting):

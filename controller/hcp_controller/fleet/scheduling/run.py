@@ -87,6 +87,9 @@ class Run:
         if edit is None:
             return rollout.is_undoing and member.start is not None and claim.after == member.before
         if isinstance(edit, BundleEdit):
+            is_way_back = rollout.is_undoing and bool(claim.removed & edit.add or claim.added & edit.remove)
+            if is_way_back and member.start and pool.nodes and pool.nodes.fault:
+                return True  # the cure of a broken pool must not wait for an edit that it has merged with
             is_edited = any(target.receipt(rollout.uid) for target in pool.bundles)
             is_to_come = member.outcome in UNFINISHED and not rollout.is_undoing
             explained = edit.explains(claim, undo=False) or (
