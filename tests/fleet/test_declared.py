@@ -237,3 +237,70 @@ async def test_a_kill_between_any_two_writes_loses_no_edit_and_no_earlier_value(
         ["dev1", "prod1"],
         before,
     )
+
+
+async def test_a_kill_right_after_a_retried_edit_loses_no_earlier_value():
+    site = await Site("assist").begin(["dev1"], waves=WAVES)
+    release = site.spec("dev1")["release"]
+    site.stalled = {"dev1"}
+    await site.start(UPGRADE)
+    await site.user.patch(NODE_POOL, "dev1", "dev1", {"spec": {"release": release}})
+    site.stalled = set()
+    await site.settle()
+    await site.ask(retry=1, paused=True)
+    site.controllers.writes_to_live = 1
+    await site.ask(paused=False)
+    await site.controllers.start()
+    assert upgraded(site) == ["dev1"]
+
+    await site.ask(undo=True)
+    assert (site.stands(), upgraded(site)) == (("Undone", ""), [])
+
+
+async def test_a_later_rollout_of_another_field_hides_no_revert():
+    site = await Site("assist").begin(["dev1"], waves=[CANARY | {"soak": "1h"}])
+    release = site.spec("dev1")["release"]
+    await site.start(UPGRADE)
+    await site.start({"nodePool": {"nodeDrainTimeout": "5m"}}, "drain")
+    await site.user.patch(NODE_POOL, "dev1", "dev1", {"spec": {"release": release}})
+    await site.settle()
+    assert site.stands() == ("Halted", "Reverted")
+
+
+async def test_a_pool_whose_other_bundle_has_the_ca_is_done_only_once_it_has_rolled():
+    site = await Site("assist").begin(["dev1"], waves=WAVES)
+    await apply(site.user, objects.bundle("dev1", "proxy", pem("B")))
+    proxy = {"configuration": {"proxy": {"trustedCA": {"name": "proxy"}}}}
+    await site.user.patch(HOSTED_CLUSTER, "dev1", "dev1", {"spec": proxy})
+    await site.settle()
+    site.stalled = {"dev1"}
+    await site.start({"trustBundle": {"add": pem("B")}})
+    assert site.outcomes() == {"dev1": "Rolling"}
+
+
+async def test_undoing_a_whole_rotation_takes_the_new_ca_out_last():
+    site = await Site("assist").begin(["dev1"], waves=WAVES)
+    await site.start({"trustBundle": {"add": pem("B")}}, "add")
+    await site.start(removal("A"), "remove")
+    site.stalled = {"dev1"}
+    await site.ask("remove", undo=True)
+    await site.ask("add", undo=True)
+    assert pem("B") in site.text("dev1")
+
+    site.stalled = set()
+    await site.settle()
+    assert (site.stands("add"), site.trusting("A")) == (("Undone", ""), ["dev1"])
+
+
+async def test_a_control_plane_that_cannot_be_undone_is_named_and_frees_no_other_change():
+    site = await Site("manage").begin(["prod1"], waves=WAVES)
+    await site.start({"hostedCluster": {"controlPlaneRelease": {"image": release_image(NEW_VERSION)}}})
+    await site.ask(undo=True)
+    assert site.stands() == ("Halted", "CannotUndo")
+
+    await site.user.patch(
+        NODE_POOL, "prod1", "prod1", {"metadata": {"annotations": {"hcp-controller/hold": "true"}}}
+    )
+    await apply(site.user, objects.machine_config("prod1", "motd", "second"))
+    await site.settle()
+    assert site.replaced() == []

@@ -3,6 +3,9 @@
 import pytest
 
 from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
+from hcp_controller.fleet.api.status import CheckState
+from hcp_controller.fleet.checks import Prometheus
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply
 from tests.fleet.site import CANARY, PRODUCTION, WAVES, Site
@@ -85,3 +88,59 @@ async def test_the_same_change_a_second_time_is_a_second_rollout():
 
     await site.settle(91 * 24 * 3600)
     assert site.observed() == []
+
+
+async def test_a_canary_that_is_given_another_ca_instead_lets_production_wait():
+    site = await Site("assist").begin(["dev1", "prod1"], waves=WAVES)
+    site.stalled = {"dev1"}
+    for cluster in site.names:
+        await site.trust(cluster, "AB")
+    await site.settle()
+    await site.trust("dev1", "AC")
+    await site.settle()
+    site.stalled = set()
+    await site.settle()
+    assert (site.trusting("AC"), site.trusting("A")) == (["dev1"], ["prod1"])
+
+
+@pytest.mark.parametrize("instead", ["first", "third"])
+async def test_a_canary_that_gives_up_a_machine_config_lets_production_wait(instead):
+    site = await Site("manage").begin(["dev1", "prod1"], waves=WAVES)
+    site.stalled = {"dev1"}
+    for name in site.names:
+        await apply(site.user, objects.machine_config(name, "motd", "bad"))
+    await site.settle()
+    [name] = site.observed()
+    await apply(site.user, objects.machine_config("dev1", "motd", instead))
+    await site.settle()
+    site.stalled = set()
+    await site.settle()
+    assert (site.stands(name), "prod1" in site.replaced()) == (("Waiting", "WaitingForCanary"), False)
+
+
+async def test_deleting_the_policy_lets_no_waiting_pool_go():
+    site = await Site("assist").begin(["prod1"], waves=[PRODUCTION | {"approval": True}])
+    await site.trust("prod1", "AB")
+    await site.settle()
+    [name] = site.observed()
+    await site.user.delete(ROLLOUT_POLICY, "", "default")
+    await site.settle()
+    assert (site.stands(name), site.replaced()) == (("Halted", "InvalidPolicy"), [])
+
+    await site.user.delete(FLEET_ROLLOUT, "", name)
+    await site.settle()
+    assert site.trusting("AB") == ["prod1"]
+
+
+async def test_a_failed_check_also_stops_a_canary_that_joins_later(monkeypatch):
+    async def empty(self, promql):
+        return CheckState.FAILED, "its result is empty"
+
+    monkeypatch.setattr(Prometheus, "check", empty)
+    site = await Site("assist").begin(
+        ["dev1", "dev2"], waves=[CANARY | {"checks": [{"name": "a", "promql": "a"}]}]
+    )
+    for cluster in site.names:
+        await site.trust(cluster, "AB")
+        await site.settle()
+    assert (site.stands(*site.observed()), site.replaced()) == (("Halted", "CheckFailed"), ["dev1"])

@@ -48,10 +48,10 @@ class Target:
     def receipt(self, rollout_uid: str) -> Receipt | None:
         return receipts_in(self.receipts).get(rollout_uid) if self.receipts else None
 
-    @property
-    def last_edited_by(self) -> str:
-        """The UID of a rollout, or nothing."""
-        return next(reversed(list(receipts_in(self.receipts))), "") if self.receipts else ""
+    def receipts_after(self, rollout_uid: str) -> list[Receipt]:
+        receipts = receipts_in(self.receipts)
+        uids = list(receipts)
+        return [receipts[uid] for uid in uids[uids.index(rollout_uid) + 1 :]] if rollout_uid in uids else []
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.key}"

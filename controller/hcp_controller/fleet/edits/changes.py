@@ -50,6 +50,9 @@ class SpecEdit:
     def is_made(self, obj: Obj) -> bool:
         return patches.stands(obj.get("spec"), self.patch)
 
+    def overlaps(self, other: Receipt) -> bool:
+        return patches.overlap(self.patch, other.earlier)
+
     def replaces_machines(self, pool: Pool, receipt: Receipt) -> bool:
         """Whether a cluster's edit must be seen to roll its pools. No generation of theirs shows it."""
         for path in _ROLL_INDIRECTLY if pool.managed else _ROLL_UNDER_STOCK:
@@ -100,6 +103,10 @@ class BundleEdit:
 
     def is_made(self, obj: Obj) -> bool:
         return self.is_in(frozenset(each for each, _ in texts.blocks_of(dig(obj, "data", KEY, default=""))))
+
+    def overlaps(self, other: Receipt) -> bool:
+        moved = "\n".join((other.appended, *(block for _, block in other.cut)))
+        return any(each in self.add | self.remove for each, _ in texts.blocks_of(moved))
 
     def staying(self, target: Target) -> Certificates:
         return (target.certificates | self.add) - self.remove

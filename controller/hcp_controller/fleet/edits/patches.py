@@ -28,6 +28,13 @@ def stands(present: Any, patch: Any) -> bool:
     return False
 
 
+def overlap(one: Any, other: Any) -> bool:
+    """Whether two patches name the same field."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return any(overlap(one[key], other[key]) for key in one.keys() & other.keys())
+    return True
+
+
 def reverse(spec: Obj, patch: Obj) -> Obj:
     """The patch that takes `patch` back."""
     earlier = {}

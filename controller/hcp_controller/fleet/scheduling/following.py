@@ -84,9 +84,10 @@ class Follower:
         receipts = [receipt for target in targets if (receipt := target.receipt(self.rollout.uid))]
         stands = all(map(edit.stands, targets))
         if member.outcome is Outcome.PENDING:
-            if receipts and member.reason != "Retry" and self._has_begun(pool, nodes, edit, stands=stands):
+            is_edited = receipts and (stands or member.reason != "Retry")
+            if is_edited and self._has_begun(pool, nodes, edit, stands=stands):
                 start = receipts[0].at if isinstance(edit, SpecEdit) else self.now
-                member = replace(member, outcome=Outcome.ROLLING, start=start)
+                member = replace(member, outcome=Outcome.ROLLING, start=start, reason="")
             elif stands and not receipts and not self.unfinished(pool, nodes) and not nodes.unhealthy:
                 return replace(member, outcome=Outcome.UNCHANGED, end=self.now, reason="")
             elif self._is_newer(nodes, edit):
@@ -94,7 +95,7 @@ class Follower:
         elif member.outcome is Outcome.STARTING and stands:
             member = replace(member, outcome=Outcome.ROLLING, reason="")
         if member.outcome in (Outcome.ROLLING, Outcome.DONE) and not self.rollout.is_undoing:
-            lost = (each for each in targets if not edit.stands(each) and not self._is_edited_later(each))
+            lost = (each for each in targets if not edit.stands(each) and not self._is_overruled(each, edit))
             if (target := next(lost, None)) and (isinstance(edit, SpecEdit) or target.certificates):
                 return self._failed(member, REVERTED, f"our edit of {target} was reverted")
         return member
@@ -110,8 +111,9 @@ class Follower:
         is_upgrade = isinstance(edit, SpecEdit) and edit.kind is not HOSTED_CLUSTER and version
         return bool(is_upgrade and order_of(nodes.version) > order_of(version))
 
-    def _is_edited_later(self, target: Target) -> bool:
-        return target.last_edited_by not in ("", self.rollout.uid)
+    def _is_overruled(self, target: Target, edit: Edit) -> bool:
+        """By a later rollout, which is no revert."""
+        return any(map(edit.overlaps, target.receipts_after(self.rollout.uid)))
 
     def _observed(self, member: Member, pool: Pool, nodes: Nodes) -> Member:
         has_moved = nodes.inputs != member.before
@@ -119,16 +121,26 @@ class Follower:
             if has_moved and self._is_delivered(nodes):
                 return replace(member, outcome=Outcome.ROLLING, start=self.now)
             return replace(member, outcome=Outcome.WITHDRAWN, end=self.now)
-        if member.outcome is Outcome.ROLLING and not has_moved and not self.rollout.is_undoing:
-            if self.is_claimed_by(pool):  # the write that was to start it never happened
-                return replace(member, outcome=Outcome.PENDING, start=None)
+        if member.outcome is not Outcome.ROLLING or self.rollout.is_undoing:
+            return member
+        if not has_moved and self.is_claimed_by(pool):  # the write that was to start it never happened
+            return replace(member, outcome=Outcome.PENDING, start=None)
+        if not has_moved or not self._is_delivered(nodes) or self._is_superseded(pool):
             return replace(member, outcome=Outcome.WITHDRAWN, end=self.now)
         return member
+
+    def _is_superseded(self, pool: Pool) -> bool:
+        """Whether the same inputs were edited again. Only of certificates can we tell what that leaves."""
+        observed, claim = self.rollout.spec.change.observed, pool.claim
+        if observed is None or claim is None or claim.id == observed.id:
+            return False
+        return not claim.others.isdisjoint(observed.inputs)
 
     def is_claimed_by(self, pool: Pool) -> bool:
         observed = self.rollout.spec.change.observed
         is_the_same = observed is not None and pool.claim is not None and pool.claim.id == observed.id
-        return is_the_same and self.policy.governs(pool)
+        is_held = bool(self.policy.mistake) and pool.key in self.rollout.record.members  # its policy is gone
+        return is_the_same and (is_held or self.policy.governs(pool))
 
     def _is_delivered(self, nodes: Nodes) -> bool:
         observed = self.rollout.spec.change.observed
@@ -142,7 +154,7 @@ class Follower:
         if nodes.unsettled or edit is None:
             return nodes.unsettled
         if isinstance(edit, BundleEdit):
-            if not edit.is_in(nodes.certificates):
+            if not edit.is_in(nodes.certificates) or (pool.claim and edit.is_part_of(pool.claim)):
                 return "it has yet to roll for its bundle"
             return "nothing shows that its nodes have their bundle" if nodes.in_doubt else ""
         version = self.rollout.record.version

@@ -277,7 +277,8 @@ class _Granter:
         elif self._edit:
             pools = (run.pools[member.pool] for member in started)
             edited = {each.id: each for pool in pools for each in self._to_put_back(pool, self._edit)}
-            run.starts += [Start((), (target,), undo=True) for target in edited.values()]
+            for target in edited.values():
+                self._undo_bundle(target, self._edit)
         for member, pool in run.members():
             if pool.claim and self._is_ours(pool):
                 self._undo_claim(member, pool)
@@ -303,6 +304,23 @@ class _Granter:
             self._budgets.take(unit)
             self._occupy(unit, targets)
             self._run.starts.append(Start(tuple(pool.key for pool in unit), targets, undo=True))
+
+    def _undo_bundle(self, target: Target, edit: BundleEdit) -> None:
+        """It waits where it would take away all that some nodes are known to trust."""
+        pools, other = [pool for pool, _ in self._naming[target.key]], self._other_owner(target.id)
+        staying = (target.certificates - edit.add) | edit.remove
+        trusts = ((pool, pool.nodes.trusted) for pool in pools if pool.nodes and pool.nodes.trusted)
+        stranded = next((pool for pool, trusted in trusts if staying and trusted.isdisjoint(staying)), None)
+        if other and not any(map(self._is_broken, pools)):
+            self._run.waits[pools[0].key] = Wait(
+                "WaitingForRollout", f"FleetRollout {other} is changing {target}"
+            )
+        elif stranded and edit.add:
+            why = f"its nodes are known to trust no certificate that would stay in {target}"
+            self._run.waits[stranded.key] = Wait("WaitingForTrust", why)
+        else:
+            self._occupy((), (target,))
+            self._run.starts.append(Start((), (target,), undo=True))
 
     def _is_broken(self, pool: Pool) -> bool:
         has_failed = self._rollout.record.members[pool.key].outcome is Outcome.FAILED

@@ -10,7 +10,7 @@ from hcp_controller.fleet.api.values import amount_of
 from hcp_controller.fleet.edits.changes import BundleEdit, SpecEdit
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Pool, Pools, Target
-from hcp_controller.fleet.rollouts import Rollout
+from hcp_controller.fleet.rollouts import Record, Rollout
 from hcp_controller.fleet.scheduling.following import UNDER_WAY, UNFINISHED, Follower, may_cause
 from hcp_controller.fleet.scheduling.log import logged
 from hcp_controller.fleet.scheduling.membership import with_members
@@ -96,6 +96,8 @@ class Run:
                 rollout.is_undoing and edit.explains(claim, undo=True)
             )
             return explained and (is_edited or is_to_come)
+        if member.outcome in (Outcome.NOT_UNDONE, Outcome.UNDONE):
+            return False
         is_moving = member.outcome in (*UNDER_WAY, Outcome.UNDOING) or (rollout.is_undoing and member.start)
         return bool(is_moving) and may_cause(edit, claim)
 
@@ -121,7 +123,7 @@ def follow(rollout: Rollout, policy: Policy, pools: Pools, governed: Sequence[Po
     rollout = replace(rollout, record=replace(rollout.record, members=members))
     follower = replace(follower, rollout=rollout)
     stages = list(stages_of(follower, members.values(), pools, governed))
-    failure = _failure(members.values(), policy, stages)
+    failure = _failure(members.values(), policy, rollout.record)
     is_to_undo = policy.spec.on_failure == "Undo" and rollout.edit and not rollout.is_undoing
     if is_to_undo and (failure := failure or _lost_undo(rollout, pools)):
         controls = rollout.record.controls.model_copy(update={"undo": True, "retry": rollout.spec.retry})
@@ -161,10 +163,13 @@ def unknown_wave(approved: Collection[str], policy: Policy) -> Wait | None:
     return None
 
 
-def _failure(members: Collection[Member], policy: Policy, stages: Sequence[Stage]) -> Wait | None:
+def _failure(members: Collection[Member], policy: Policy, record: Record) -> Wait | None:
     failed = [member for member in members if member.outcome is Outcome.FAILED]
     total = sum(member.outcome not in LEFT_OUT for member in members)
     if len(failed) > amount_of(policy.spec.max_failures, total):
         first = min(failed, key=lambda member: (member.end is None, member.end, member.pool))
         return Wait(first.reason or FAILED, f"{first.pool} failed: {first.message or first.reason}")
-    return next((stage.wait for stage in stages if stage.wait and stage.wait.reason == "CheckFailed"), None)
+    for (wave, name), result in record.checks.items():
+        if result.state is CheckState.FAILED and any(each.name == name for each in policy.wave(wave).checks):
+            return Wait("CheckFailed", f"check {name} of wave {wave} does not pass: {result.message}")
+    return None

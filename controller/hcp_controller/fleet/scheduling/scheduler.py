@@ -58,7 +58,7 @@ def schedule(fleet: Fleet, now: datetime) -> Schedule:
     floor = Floor(_budgets(fleet, governed, runs), _owners(runs), claims, fleet.unseen)
     for run in sorted(runs, key=_precedence):
         grant(run, floor)
-    ungoverned = [pool for pool in governed[""] if pool.key not in claims]
+    ungoverned = [pool for pool in governed[""] if pool.key not in claims and pool.key not in floor.turns]
     again = grant_by_annotations(ungoverned, fleet.implicit, floor, now)
     records = {rollout.name: rollout.record for rollout in fleet.rollouts}
     standings = {

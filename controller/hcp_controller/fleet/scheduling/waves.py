@@ -70,6 +70,13 @@ def _canary_wait(
     rollout, policy = follower.rollout, follower.policy
     if rollout.edit is not None or wave.name in rollout.spec.approved:
         return None
+    for member in rollout.record.members.values():
+        gave_up = (
+            member.outcome is Outcome.WITHDRAWN and member.start and str(member.pool) not in follower.skipped
+        )
+        if gave_up and policy.rank(member.wave) < policy.rank(wave.name):
+            advice = f"revert it everywhere, or approve wave {wave.name}"
+            return Wait(WAITING_FOR_CANARY, f"{member.pool} gave this change up half-way; {advice}")
     waiting = (pools.get(member.pool) for member in members if member.start is None)
     claims = [pool.claim for pool in waiting if pool and pool.claim]
     earlier_bundles = {bundle for claim in claims for bundle in claim.earlier_bundles}
