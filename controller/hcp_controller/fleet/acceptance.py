@@ -19,8 +19,8 @@ REFUSED = "EditRefused"
 
 _TRIAL = "trying the patch"
 _DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
-_LARGEST_RECORD = 950_000  # of the 1 MiB that a rollout is to stay under
-_BYTES_FOR_A_POOL = 75  # in its line of the status, besides its name
+_LARGEST_RECORD = 930_000  # of the 1 MiB that a rollout is to stay under
+_BYTES_FOR_A_POOL = 95  # in its line of the status, besides its name
 # After a scheme, up to the line's last @. Without one, a word with a colon that is no image's digest.
 _LOGIN = re.compile(
     r"(?<=://).{0,300}@(?!sha256:)|(?<![^\s\"'])[^\s\"'/:]{1,100}:[^\s\"']{1,200}@(?!sha256:)"

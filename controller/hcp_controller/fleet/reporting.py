@@ -15,6 +15,7 @@ from hcp_controller.fleet.api.status import (
     Phase,
     Problem,
     Status,
+    WavePhase,
     WaveStatus,
 )
 from hcp_controller.fleet.scheduling.standing import Standing
@@ -104,10 +105,10 @@ def _wave(standing: Standing, stage: Stage) -> WaveStatus:
     )
     return WaveStatus(
         name=name,
-        phase=stage.phase,
+        phase=WavePhase.STOPPED if standing.rollout.is_undoing else stage.phase,
         pools=_count(stage.members),
         waiting_for=_text(stage.wait.message) if stage.wait and not is_stopped else "",
-        passed=stage.passed,
+        passed=None if standing.rollout.is_undoing else stage.passed,
         checks=tuple(checks),
         members=tuple(stage.members),
     )

@@ -54,12 +54,12 @@ class Record:
 
     @classmethod
     def of(cls, status: Status) -> Self:
-        messages = {each.pool: each.message for each in status.problems}
+        messages = {(each.pool, each.reason): each.message for each in status.problems}
         members = {}
         for wave, member in status.members():
             if member.outcome is Outcome.STARTING:  # if its edit was made, the target shows it
                 member = Member(member.pool)
-            message = messages.get(str(member.pool), "") if member.reason else ""
+            message = messages.get((str(member.pool), member.reason), "")
             members[member.pool] = replace(member, wave=wave, message=message)
         return cls(
             members=members,

@@ -32,6 +32,7 @@ class WavePhase(StrEnum):
     OPEN = "Open"
     SOAKING = "Soaking"
     PASSED = "Passed"
+    STOPPED = "Stopped"  # the rollout is being undone, or has been
 
 
 class Outcome(StrEnum):

@@ -196,7 +196,9 @@ class Follower:
         return is_soaked and member.outcome is Outcome.DONE and str(member.pool) not in self.skipped
 
     def _soaking(self, member: Member, nodes: Nodes) -> Member:
-        if nodes.unhealthy and not (nodes.growing or nodes.replacing) and self.is_watched(member):
+        # A payload is briefly refused whenever the ignition server restarts, so that only makes the wave wait.
+        may_pass = nodes.growing or nodes.replacing or (nodes.fault and nodes.fault.since)
+        if nodes.unhealthy and not may_pass and self.is_watched(member):
             return self._failed(
                 member, "UnhealthyInSoak", f"it turned unhealthy in the soak: {nodes.unhealthy}"
             )
