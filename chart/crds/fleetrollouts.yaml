@@ -435,6 +435,7 @@ spec:
                       - Open
                       - Soaking
                       - Passed
+                      - Stopped
                       type: string
                       description: How far the wave has come.
                     pools:
