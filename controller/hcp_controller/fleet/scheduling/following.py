@@ -196,7 +196,7 @@ class Follower:
         return is_soaked and member.outcome is Outcome.DONE and str(member.pool) not in self.skipped
 
     def _soaking(self, member: Member, nodes: Nodes) -> Member:
-        # A payload is briefly refused whenever the ignition server restarts, so that only makes the wave wait.
+        # A payload can be refused briefly when the ignition server restarts, so its wave only waits.
         may_pass = nodes.growing or nodes.replacing or (nodes.fault and nodes.fault.since)
         if nodes.unhealthy and not may_pass and self.is_watched(member):
             return self._failed(
