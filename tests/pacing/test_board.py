@@ -1,7 +1,7 @@
 """The board under a simulated queue, in which passes overlap, edits land at any time and leaders change."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +10,7 @@ from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.fleet import board as board_module
 from hcp_controller.fleet import pools
 from hcp_controller.fleet.board import Board
-from hcp_controller.fleet.waits import Restraints, Turn
+from hcp_controller.fleet.waits import Restraints, Turn, Wait
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.objects import Key
 from hcp_controller.nodepool.pacing.pace import Pacing, pace
@@ -168,6 +168,15 @@ def board(woken):
 def test_a_freed_slot_wakes_one_pool(board, woken):
     board.report(FIRST, facts(FIRST, 100), 0, NOW)
     assert woken == [SECOND]
+
+
+def test_a_pool_whose_start_is_refused_is_left_to_its_back_off(board, woken):
+    board.report(FIRST, facts(FIRST, 100), 0, NOW)
+    pool = facts(SECOND, 100, wanted=1)
+    refused = replace(pool, claim=replace(pool.claim, obstacle=Wait("WriteRefused", "")))
+    woken.clear()
+    assert [board.visit(SECOND, NOW).ask(each) for each in (refused, pool, refused)] == [Turn()] * 3
+    assert SECOND not in woken
 
 
 def test_a_canary_that_is_yet_to_be_looked_at_is_not_overtaken_and_changes_no_reason(board, woken):

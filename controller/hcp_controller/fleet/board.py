@@ -6,7 +6,8 @@ in between, and so does a rollout that takes a start. That is what keeps the bud
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Self
@@ -59,8 +60,9 @@ class Visit:
 
     def ask(self, pool: Pool) -> Turn | None:
         """None if the scheduler has yet to weigh this claim. The pool is woken once it has."""
-        self.report(pool)
-        return self._board.turn(self._key)
+        with self._board.answering(self._key):
+            self.report(pool)
+            return self._board.turn(self._key)
 
     def __enter__(self) -> Self:
         return self
@@ -86,6 +88,7 @@ class Board:
         self._generations: list[tuple[str, int]] = []  # of the objects that those two were read from
         self._turns: dict[Key, Turn] = {}
         self._standings: dict[str, Standing] = {}
+        self._asking: Key | None = None
         self._reports = 0  # since the last run
         self._has_news = False
         self._earliest_stirred = math.inf  # the first wave with a pool that was woken, or has changed, since
@@ -128,6 +131,15 @@ class Board:
         self._set(key, pool)
         self._reports += 1
         self.settle(now)
+
+    @contextmanager
+    def answering(self, key: Key) -> Iterator[None]:
+        """A pool that gets its answer at once is not woken for it: that would cut its back-off short."""
+        self._asking = key
+        try:
+            yield
+        finally:
+            self._asking = None
 
     def turn(self, key: Key) -> Turn | None:
         """A grant is weighed again if a pool of an earlier wave has stirred since it was given."""
@@ -227,8 +239,16 @@ class Board:
         for key in sorted(key for key in old.keys() | turns.keys() if old.get(key) != turns.get(key)):
             if key in turns and turns[key].is_provisional and key in old and old[key].waits:
                 self._turns[key] = old[key]  # a canary that was merely woken rewrites no pool's status
-            else:
+            elif key != self._asking and not self._changes_nothing(key):
                 self._cache.announce(turn_topic(key))
+
+    def _changes_nothing(self, key: Key) -> bool:
+        """Whether the pool would go on waiting for its own obstacle."""
+        pool, turn = self._pools.get(key), self._turns.get(key, Turn())
+        obstacle = pool.claim.obstacle if pool and pool.claim else None
+        if obstacle is None:
+            return False
+        return not turn.waits or (turn.wait is not None and turn.wait.reason == obstacle.reason)
 
     def _read_objects(self) -> bool:
         """Whether a policy or a rollout has changed."""

@@ -197,23 +197,18 @@ class NodePoolReconciler:
     ) -> Assessment | None:
         """None until the scheduler has answered. No await from asking it to reporting: see Board."""
         mode = authority.mode or Mode.OBSERVE
-        assessment = assess(
-            snapshot, mode, (lambda wave: Turn()) if self._board.is_unconstrained else asking, this.now
-        )
+        this.view.follow(turn_topic(this.key))
+        is_free = self._board.is_unconstrained
+        assessment = assess(snapshot, mode, (lambda wave: Turn()) if is_free else asking, this.now)
         pool = _facts(assessment, this.now)
-        if pool.claim and not self._board.is_unconstrained:
-            turn = visit.ask(pool)
-            this.view.follow(turn_topic(this.key))  # only now, or the answer to this pass would wake another
-            if turn:
-                assessment = assess(snapshot, mode, lambda wave: turn, this.now)
-            elif pool.claim.obstacle is None:
-                return None
-            progress = assessment.decision.progress
-            if progress and not progress.wait:
-                visit.report(_facts(assessment, this.now))
-        else:
-            this.view.follow(turn_topic(this.key))
+        if is_free or pool.claim is None:
             visit.report(pool)
+        elif turn := visit.ask(pool):
+            assessment = assess(snapshot, mode, lambda wave: turn, this.now)
+            if assessment.decision.progress and not assessment.decision.progress.wait:
+                visit.report(_facts(assessment, this.now))
+        elif pool.claim.obstacle is None:
+            return None
         progress = assessment.decision.progress
         if progress:
             this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
