@@ -239,7 +239,7 @@ class Board:
         for key in sorted(key for key in old.keys() | turns.keys() if old.get(key) != turns.get(key)):
             if key in turns and turns[key].is_provisional and key in old and old[key].waits:
                 self._turns[key] = old[key]  # a canary that was merely woken rewrites no pool's status
-            elif key != self._asking and not self._changes_nothing(key):
+            elif key != self._asking and (key in old or not self._changes_nothing(key)):
                 self._cache.announce(turn_topic(key))
 
     def _changes_nothing(self, key: Key) -> bool:
