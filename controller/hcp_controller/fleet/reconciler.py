@@ -1,24 +1,20 @@
 """One pass over a FleetRollout: check it, make its edits, run its checks, and store its record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 import anyio
 
-from hcp_controller.api.sources import HOSTED_CLUSTERS, SECRETS
-from hcp_controller.fleet import acceptance
-from hcp_controller.fleet.api.kinds import EVERY, FLEET_ROLLOUT, POLICIES, ROLLOUT_POLICY, ROLLOUTS
+from hcp_controller.fleet.api.kinds import EVERY, FLEET_ROLLOUT, POLICIES, ROLLOUTS
 from hcp_controller.fleet.api.policy import Check
-from hcp_controller.fleet.api.rollout import DEFAULT_POLICY
 from hcp_controller.fleet.api.status import Phase, Status
 from hcp_controller.fleet.board import Board
 from hcp_controller.fleet.checks import Prometheus
 from hcp_controller.fleet.editor import Editor
-from hcp_controller.fleet.edits.changes import Edit, SpecEdit
+from hcp_controller.fleet.edits.changes import Edit
 from hcp_controller.fleet.estimate import Durations, estimate
-from hcp_controller.fleet.policies import Policy
-from hcp_controller.fleet.pools import Pool
+from hcp_controller.fleet.examiner import NO_EDITS, Examiner
 from hcp_controller.fleet.reporting import samples, status_of, stored_form
 from hcp_controller.fleet.rollouts import CheckResult, Rollout, read_rollout, read_status
 from hcp_controller.fleet.scheduling.standing import Standing
@@ -29,17 +25,13 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.errors import KubeError
 from hcp_controller.kube.events import Event
-from hcp_controller.kube.objects import Obj, dig, secret_value
+from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.release.catalog import Catalog
-from hcp_controller.release.model import Release
 
 _BETWEEN_WRITES = timedelta(seconds=2)
-_BETWEEN_TRIALS = timedelta(seconds=15)
 _OBSERVED_ARE_KEPT = timedelta(days=90)
 _MOST_EDITS = 16  # in one pass, after which the scheduler hears of pauses and failures
-_MOST_PULL_SECRETS = 3
-_NO_EDITS = Wait("EditsDisabled", "this controller may not edit clusters; set the chart's fleet.edits=true")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +53,10 @@ class RolloutReconciler:
         catalog: Catalog,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        self._cache, self._clock = cache, clock
-        self._settings, self._client, self._board, self._catalog = settings, client, board, catalog
+        self._settings, self._board, self._clock = settings, board, clock
+        self._examiner = Examiner(client, cache, board, catalog, may_edit=settings.may_edit)
         self._editor = Editor(client, cache, board)
         self._next_write: dict[str, datetime] = {}
-        self._refusals: dict[str, tuple[Wait, datetime]] = {}  # by UID, with when to try again
 
     async def reconcile(self, this: Pass) -> datetime | None:
         name, board = this.key.name, self._board
@@ -93,7 +84,7 @@ class RolloutReconciler:
         self._next_write.pop(this.key.name, None)
         uids = {each.uid for each in self._board.rollouts.values()}
         self._editor.forget(uids)
-        self._refusals = {uid: each for uid, each in self._refusals.items() if uid in uids}
+        self._examiner.forget(uids)
         if rollout := self._board.rollouts.get(this.key.name):
             spec = rollout.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
             await this.applier.apply([Ensure(FLEET_ROLLOUT, FLEET_ROLLOUT.new(*this.key, spec=spec), None)])
@@ -132,10 +123,10 @@ class RolloutReconciler:
     async def _act(self, this: Pass, standing: Standing) -> datetime | None:
         rollout, edit = standing.rollout, standing.rollout.edit
         if rollout.record.accepted is None:
-            return await self._accept(this, standing)
+            return await self._examiner.accept(this, standing)
         if edit and not self._settings.may_edit:
             if rollout.objection is None and standing.starts:
-                self._board.amend(rollout.name, lambda each: replace(each, objection=_NO_EDITS))
+                self._board.amend(rollout.name, lambda each: replace(each, objection=NO_EDITS))
             return None
         if edit:
             await self._edit(this, rollout.name, edit)
@@ -169,72 +160,6 @@ class RolloutReconciler:
             return replace(rollout, record=replace(rollout.record, checks=checks))
 
         self._board.amend(name, with_result)
-
-    async def _accept(self, this: Pass, standing: Standing) -> datetime | None:
-        rollout, policy = standing.rollout, standing.policy
-        pools = [pool for key in rollout.record.members if (pool := self._board.pools.get(key))]
-        verdict = await self._examine(this, rollout, rollout.edit, policy, pools) if rollout.edit else ""
-        if verdict is None or policy.mistake:
-            return None
-        if isinstance(verdict, Wait):
-            if verdict != rollout.objection:
-                self._board.amend(rollout.name, lambda each: replace(each, objection=verdict))
-            return this.now + _BETWEEN_TRIALS
-        clusters = self._cache.stores[HOSTED_CLUSTERS]
-        left_out = acceptance.without_pools(
-            rollout, filter(None, map(clusters.get, clusters)), self._board.pools
-        )
-        warnings = (*acceptance.warnings(rollout, policy, pools, verdict), *left_out)
-        certificates = acceptance.certificates(
-            rollout, self._board.pools.values(), self._board.rollouts.values()
-        )
-
-        def accepted(each: Rollout) -> Rollout:
-            record = replace(each.record, accepted=this.now, policy=policy.name, version=verdict)
-            return replace(
-                each, record=replace(record, warnings=warnings, certificates=certificates), objection=None
-            )
-
-        self._board.amend(rollout.name, accepted)
-        return None
-
-    async def _examine(
-        self, this: Pass, rollout: Rollout, edit: Edit, policy: Policy, pools: Sequence[Pool]
-    ) -> Wait | str | None:
-        """An objection, or else the version of its release, if any. None while that is being read."""
-        if not self._settings.may_edit:
-            return _NO_EDITS
-        if not policy.name and await self._has_default_policy():
-            return None  # our watch has yet to show it
-        version = await self._version(this, edit.release, pools) if isinstance(edit, SpecEdit) else ""
-        if not isinstance(version, str):
-            return version
-        if objection := acceptance.objection(edit, pools, version):
-            return objection
-        refusal, until = self._refusals.get(rollout.uid, (None, this.now))
-        if this.now >= until and (refusal := await acceptance.refusal(self._client, edit, pools)):
-            self._refusals[rollout.uid] = refusal, this.now + _BETWEEN_TRIALS
-        return refusal or version
-
-    async def _has_default_policy(self) -> bool:
-        found = await self._client.get(ROLLOUT_POLICY, "", DEFAULT_POLICY)
-        return found is not None and self._board.shard.uses(found)
-
-    async def _version(self, this: Pass, image: str, pools: Sequence[Pool]) -> Wait | str | None:
-        if not image or not pools:
-            return ""
-        secrets = {
-            (pool.key.namespace, dig(pool.cluster.spec, "pullSecret", "name", default="")) for pool in pools
-        }
-        answers = []
-        for key in sorted(secrets)[:_MOST_PULL_SECRETS]:
-            login = secret_value(await this.view.load(SECRETS, *key), ".dockerconfigjson")
-            if isinstance(answer := self._catalog.lookup(this.view, image, login), Release):
-                return answer.version
-            answers.append(answer)
-        return (
-            None if None in answers else Wait("UnreadableRelease", f"cannot read the release: {answers[0]}")
-        )
 
     # What it says.
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Pool
-from hcp_controller.fleet.scheduling.granting import Floor
+from hcp_controller.fleet.scheduling.floor import Floor
 from hcp_controller.fleet.waits import Turn, restraint
 from hcp_controller.kube.objects import Key
 

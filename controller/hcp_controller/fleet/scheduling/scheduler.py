@@ -15,7 +15,8 @@ from hcp_controller.fleet.pools import Pool, Pools
 from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.fleet.scheduling.annotated import grant_by_annotations
 from hcp_controller.fleet.scheduling.budgets import Budgets
-from hcp_controller.fleet.scheduling.granting import Floor, grant
+from hcp_controller.fleet.scheduling.floor import Floor
+from hcp_controller.fleet.scheduling.granting import grant
 from hcp_controller.fleet.scheduling.membership import with_observed
 from hcp_controller.fleet.scheduling.run import Run, follow
 from hcp_controller.fleet.scheduling.standing import Standing, standing_of

@@ -81,8 +81,8 @@ def _undoing(run: Run) -> tuple[Phase, Wait | None]:
                 "WaitingForRevert", _what_to_revert(run, [pool.key for pool in unreverted])
             )
     refused = [member for member, _ in left if member.outcome is Outcome.NOT_UNDONE]
-    if run.starts or len(refused) < len(left):
-        return Phase.UNDOING, _first_blocked(run) or _first_unhealthy(run)
+    if run.starts or run.waits or len(refused) < len(left):
+        return Phase.UNDOING, run.rollout.objection or _first_blocked(run) or _first_unhealthy(run)
     if refused:
         return Phase.HALTED, Wait("CannotUndo", _cannot_undo(refused))
     return Phase.UNDONE, None
