@@ -1,7 +1,7 @@
 # Every target sets up what it needs, in $(VENV). Needs Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
-WORKERS ?= 2
+WORKERS ?= 3
 BIN := $(VENV)/bin
 
 .PHONY: chart check-image bench demo test lint format constraints

@@ -1,11 +1,13 @@
 """Picks the command. Only that command's module is imported, so the controller carries no demo."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from types import ModuleType
 
 from hcp_controller.cli.errors import CommandError
 
@@ -21,6 +23,17 @@ COMMANDS = {
 }
 
 
+def _load(command: str) -> ModuleType:
+    """Importing makes little garbage, so looking for it would only delay the start."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(f"hcp_controller.cli.{command.replace('-', '_')}")
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
@@ -31,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv and argv[0] == name:
-            module = importlib.import_module(f"hcp_controller.cli.{name.replace('-', '_')}")
+            module = _load(name)
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)

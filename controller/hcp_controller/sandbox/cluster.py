@@ -224,6 +224,7 @@ class Cluster:
         # No inherited environment: etcd takes settings from it, and the others a proxy.
         # Without this setting, a watch on a quiet kind never gets a bookmark from etcd 3.4.
         env = {"ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "5s"}
+        env |= {"GOGC": "400", "GOMEMLIMIT": "1GiB"}  # collecting garbage less often saves much of their CPU
         self._processes[program] = self.workspace.spawn(program, [self.binaries / program, *flags], env)
 
     def _wait_for(self, what: str, ready: Callable[[], bool]) -> None:
