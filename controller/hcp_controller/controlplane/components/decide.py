@@ -25,7 +25,7 @@ from hcp_controller.controlplane.ownership import ensure_owned, remove_owned
 from hcp_controller.controlplane.snapshot import Snapshot
 from hcp_controller.kube.apply import Remove, Step
 from hcp_controller.kube.conditions import find_condition, is_true
-from hcp_controller.kube.diff import merge_patch
+from hcp_controller.kube.diff import merge_patch, without_nulls
 from hcp_controller.kube.objects import Key, Obj, dig, name_of
 from hcp_controller.release.model import Release, ReleaseError
 
@@ -95,7 +95,7 @@ def _plan(
     # One that runs well without the fittings gets them only when it changes anyway.
     runs_plain = is_applied(plan.component, plan.workload, _digest(wanted, plane.metadata.uid))
     if plan.workload and not was_ever_applied(plan.component):
-        runs_plain = not merge_patch(plan.workload, {"spec": wanted["spec"]})
+        runs_plain = not merge_patch(plan.workload, {"spec": without_nulls(wanted["spec"])})
     if not runs_plain or lacks_pods(plan.workload):
         wanted = fitted(plane, wanted, None)
     digest = _digest(wanted, plane.metadata.uid)
