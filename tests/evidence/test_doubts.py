@@ -1,9 +1,13 @@
 """Without evidence the old CA stays, until somebody vouches for the nodes."""
 
+import pytest
+
 from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.sandbox.objects import bundle
 from tests.evidence.site import both_modes
+
+pytestmark = pytest.mark.slow
 
 KARPENTER = {"platform": "AWS", "aws": {"roleARN": "arn:aws:iam::123456789012:role/nodes"}}
 AUTO_NODE = {"autoNode": {"provisionerConfig": {"name": "Karpenter", "karpenter": KARPENTER}}}

@@ -1,8 +1,12 @@
 """Copies that lag, and watches that do."""
 
+import pytest
+
 from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.sandbox.objects import config_map, machine_config
 from hcp_controller.sandbox.standins.copier import DISABLE_PKI, MERGED_KEY
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_pool_born_from_a_lagging_copy_is_not_credited_with_the_new_ca(site):

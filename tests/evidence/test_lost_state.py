@@ -5,6 +5,8 @@ import pytest
 from hcp_controller.sandbox.objects import annotated
 from tests.evidence.site import both_modes
 
+pytestmark = pytest.mark.slow
+
 LIMIT = "--max-concurrent-rollouts=1"
 
 

@@ -11,6 +11,8 @@ from hcp_controller.kube.objects import name_of
 from hcp_controller.sandbox.objects import machine_config
 from tests.support.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 async def one_pool(site, mode):
     await site.trust("proxy", "old")

@@ -3,11 +3,15 @@
 import json
 import signal
 
+import pytest
+
 from hcp_controller.kube.kinds import LEASE
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.standins import LoadBalancer
 from tests.faults.site import Site
 from tests.support.proxy import ALWAYS
+
+pytestmark = pytest.mark.slow
 
 
 async def held_for_an_hour(exchange):

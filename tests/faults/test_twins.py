@@ -14,6 +14,8 @@ from tests.modes.conftest import StockCluster
 from tests.support import proxy as faults
 from tests.support.proxy import Proxy
 
+pytestmark = pytest.mark.slow
+
 BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 WRITE = "POST|PUT|PATCH|DELETE"
 FAULTS = (

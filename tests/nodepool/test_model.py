@@ -11,6 +11,8 @@ import pytest
 
 from tests.nodepool.model import World
 
+pytestmark = pytest.mark.slow
+
 SEEDS = [int(seed) for seed in os.environ.get("MODEL_SEEDS", "1").split(",")]
 STEPS = int(os.environ.get("MODEL_STEPS", "14"))
 

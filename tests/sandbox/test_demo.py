@@ -127,6 +127,7 @@ async def test_nothing_survives_a_demo_that_is_cut_short(tmp_path, binaries, how
         assert "Traceback" not in demo.output
 
 
+@pytest.mark.slow
 def test_a_rotation_keeps_its_budget_though_the_controller_is_killed(monkeypatch, capsys, binaries):
     monkeypatch.setitem(stories.STORIES, "rotation", lambda: stories.paced_rotation(SMALL))
     assert main(["demo", "--story", "rotation", "--binaries-dir", str(binaries)]) == 0
@@ -147,6 +148,7 @@ def test_a_bad_release_is_undone_and_a_good_one_needs_approval(monkeypatch, caps
     assert "Every node runs 4.21.2." in said
 
 
+@pytest.mark.slow
 def test_without_stock_the_controller_does_all_of_it(capsys, binaries):
     assert main(["demo", "--story", "manage", "--binaries-dir", str(binaries)]) == 0
     said = " ".join(capsys.readouterr().out.split())

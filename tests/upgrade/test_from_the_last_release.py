@@ -1,5 +1,7 @@
 """The last release runs the pools, and this one takes over."""
 
+import pytest
+
 from tests.evidence.site import both_modes
 from tests.support.released import released_pythonpath
 
@@ -91,6 +93,7 @@ async def test_an_upgrade_rolls_nothing_and_loses_no_change(api, site, mode):
 
 
 @both_modes
+@pytest.mark.slow
 async def test_a_rollout_that_the_release_began_can_be_undone(site, mode):
     """In `assist`, `first` had no marker before its rollout, and `second` had one with a time in it."""
     await site.trust("first", "old", "new")

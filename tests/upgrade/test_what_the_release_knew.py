@@ -1,11 +1,14 @@
 """What an upgrade takes over from the last release's records, and what it does not take on trust."""
 
 import anyio
+import pytest
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.sandbox.objects import bundle, config_map
 from tests.evidence.site import both_modes, pems
 from tests.upgrade.test_from_the_last_release import BUNDLES, rotate, run_the_release, upgrade
+
+pytestmark = pytest.mark.slow
 
 
 @both_modes

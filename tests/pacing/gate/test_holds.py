@@ -3,12 +3,16 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import annotations_of
 from hcp_controller.sandbox.objects import bundle
 from tests.nodepool.fleet import becomes
 from tests.trust.certificates import pem
+
+pytestmark = pytest.mark.slow
 
 HOLD = "hcp-controller/hold"
 
