@@ -130,14 +130,9 @@ class Controller:
                         with structlog.contextvars.bound_contextvars(
                             controller=self._reconciler.name, namespace=key.namespace, name=key.name
                         ):
-                            await self._reconcile(key, partial(turn, self._tenant(key)))
+                            await self._reconcile(key, partial(turn, key.namespace))
             finally:
                 self._queue.done(key)
-
-    def _tenant(self, key: Key) -> str:
-        """Many hosted clusters share a namespace."""
-        obj = self._cache.stores[self._reconciler.primary].get(key)
-        return f"{key.namespace}/{dig(obj, 'spec', 'clusterName', default=key.name)}"
 
     async def _reconcile(self, key: Key, turn: Turn) -> None:
         read: set[Topic] = set()
