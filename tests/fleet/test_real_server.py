@@ -19,9 +19,6 @@ WAVES = [
 @pytest.fixture
 async def fleet_kinds(api):
     await install_fleet_crds(api)
-    yield
-    for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY):
-        await api.request("DELETE", kind.path())
 
 
 async def test_declared_and_observed_changes_beside_stock(api, fleet_kinds, controller):

@@ -9,6 +9,7 @@ from contextlib import suppress
 import anyio
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, HOSTED_CONTROL_PLANE, NODE_POOL, ROUTE
+from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.errors import NotFound
 from hcp_controller.kube.kinds import EVENT, NAMESPACE, SERVICE
@@ -119,6 +120,9 @@ class Api(ConvertingClient):
         for kind in sorted(set(KNOWN_KINDS) - {NAMESPACE}, key=_owners_first):
             with suppress(NotFound):  # a test may have removed the CRD
                 await self._wipe(kind)
+        for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY):
+            with suppress(NotFound):
+                await self.request("DELETE", kind.path())
 
     async def _wipe(self, kind):
         pages = self.pages(kind, metadata_only=True, fields="metadata.namespace!=kube-system", limit=1000)
