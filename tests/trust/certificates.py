@@ -11,11 +11,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
 
-def der(name, *, not_after=datetime(2099, 1, 1, tzinfo=UTC), serial=1):
+def der(
+    name, *, not_before=datetime(2000, 1, 1, tzinfo=UTC), not_after=datetime(2099, 1, 1, tzinfo=UTC), serial=1
+):
     key = Ed25519PrivateKey.from_private_bytes(hashlib.sha256(name.encode()).digest())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     builder = x509.CertificateBuilder(
-        subject, subject, key.public_key(), max(serial, 1), datetime(2000, 1, 1, tzinfo=UTC), not_after
+        subject, subject, key.public_key(), max(serial, 1), not_before, not_after
     )
     encoded = builder.sign(key, None).public_bytes(Encoding.DER)
     if serial > 0:

@@ -17,6 +17,9 @@ _MAX_NESTING = 16
 _MAX_SUBJECT_BYTES = 4096
 # Bounds the parser's work. The largest post-quantum signatures take about 50 KiB.
 _MAX_DER_BYTES = 128 * 1024
+# Of a subject's characters, so that several fit in an Event.
+_MAX_SHOWN = 100
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _SHORT_NAMES = {
     "common_name": "CN",
     "country_name": "C",
@@ -33,14 +36,23 @@ _PARSE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowErr
 @dataclass(frozen=True, slots=True)
 class Certificate:
     fingerprint: str  # SHA-256 of the DER bytes, in hex
-    subject: str  # may hold a hostname: for terminals, never for logs or conditions
+    subject: str  # may hold a hostname: never for logs
     not_after: datetime
     line: int  # of its first BEGIN line
     positive_serial: bool = True
+    not_before: datetime = _LONG_AGO
 
     @property
     def short_fingerprint(self) -> str:
         return self.fingerprint[:16]
+
+    @property
+    def name(self) -> str:
+        """For people. A renewed CA often keeps its subject, so the fingerprint goes with it."""
+        subject = self.subject
+        if len(subject) > _MAX_SHOWN:  # the common name comes last
+            subject = f"...{subject[-_MAX_SHOWN:]}"
+        return f'"{subject}" ({self.short_fingerprint})' if subject else self.short_fingerprint
 
 
 def read_certificate(der: bytes, line: int) -> Certificate:
@@ -66,13 +78,13 @@ def _describe(der: bytes, line: int) -> Certificate:
     if len(certificate) != len(("tbs_certificate", "signature_algorithm", "signature_value")):
         raise ValueError("extra fields")
     body = certificate["tbs_certificate"]
-    _time(body["validity"]["not_before"])
     return Certificate(
         fingerprint=hashlib.sha256(der).hexdigest(),
         subject=_subject(body["subject"]),
         not_after=_time(body["validity"]["not_after"]),
         line=line,
         positive_serial=body["serial_number"].native > 0,
+        not_before=_time(body["validity"]["not_before"]),
     )
 
 
