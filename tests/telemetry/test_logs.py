@@ -97,3 +97,10 @@ def test_response_bodies_and_malformed_calls_are_withheld():
 def test_a_bad_setting_is_named(level, fmt):
     with pytest.raises(ValueError, match="'loud'"):
         configure(level, fmt)
+
+
+def test_the_console_format_spells_out_control_characters():
+    code = r'log.error("a\x1b[2J", text="\u202e", items=["\x9b"], exc_info=ValueError("\x1b[H"))'
+    shown = run(code, fmt="console").stderr
+    assert shown.replace("\n", "").isprintable()
+    assert all(each in shown for each in (r"a\x1b[2J", r"\u202e", r"\x9b", r"\x1b[H"))

@@ -14,7 +14,9 @@ from rich.text import Text
 
 from hcp_controller.cli.errors import UsageError
 from hcp_controller.cli.files import decode_text, display_name, read_input
+from hcp_controller.cli.output import console, say
 from hcp_controller.kube.documents import DocumentError, load_objects
+from hcp_controller.telemetry.terminal import visible
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, Certificate, parse_bundle, read_config_map
 from hcp_controller.trust.pem import tidy
 
@@ -56,11 +58,11 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "json":
         print(json.dumps(_report(verdicts, now), indent=2))
     else:
-        console = Console(highlight=False, markup=False, emoji=False)
+        out = console()
         for index, verdict in enumerate(verdicts):
             if index:
-                console.print()
-            _show(console, verdict, now)
+                out.print()
+            _show(out, verdict, now)
     return 0 if all(isinstance(verdict.result, Bundle) for verdict in verdicts) else 1
 
 
@@ -72,9 +74,10 @@ def _fix(verdicts: list[_Verdict], output: str) -> int:
         raise UsageError(f"--fix takes one bundle, but there are {len(verdicts)}: {sources}")
     verdict = verdicts[0]
     if isinstance(verdict.result, BundleError):
-        print(f"Not usable ({verdict.result.reason}): {verdict.result}", file=sys.stderr)
+        say(f"Not usable ({verdict.result.reason}): {verdict.result}", stderr=True)
         return 1
-    sys.stdout.buffer.write(tidy(verdict.text).encode())
+    text = tidy(verdict.text)  # a file gets the notes between the certificates as they are
+    sys.stdout.buffer.write((visible(text) if sys.stdout.isatty() else text).encode())
     return 0
 
 
@@ -210,13 +213,13 @@ def _entry(verdict: _Verdict, now: datetime) -> dict[str, Any]:
     }
 
 
-def _show(console: Console, verdict: _Verdict, now: datetime) -> None:
-    def say(label: str, style: str, message: str) -> None:
-        console.print(Text.assemble((label, style), " ", message), soft_wrap=True)
+def _show(out: Console, verdict: _Verdict, now: datetime) -> None:
+    def tell(label: str, style: str, message: str) -> None:
+        out.print(Text.assemble((label, style), " ", message), soft_wrap=True)
 
     bundle = verdict.result
     if isinstance(bundle, BundleError):
-        say(f"Not usable ({bundle.reason}):", "bold red", str(bundle))
+        tell(f"Not usable ({bundle.reason}):", "bold red", str(bundle))
         return
     table = Table(box=None, pad_edge=False)
     table.add_column("LINE", justify="right", no_wrap=True)
@@ -228,14 +231,14 @@ def _show(console: Console, verdict: _Verdict, now: datetime) -> None:
         table.add_row(
             str(certificate.line), certificate.short_fingerprint, expires, Text(certificate.subject)
         )
-    console.print(table)
-    console.print()
+    out.print(table)
+    out.print()
     for warning in bundle.warnings(now):
-        say("Warning:", "yellow", warning)
+        tell("Warning:", "yellow", warning)
     count = len(bundle.certificates)
     holds = f"{verdict.source} holds {count} certificate{'s' * (count != 1)}"
     if bundle.is_misreadable:
-        say("Needs fixing:", "bold yellow", f"{holds}, but no pool will roll onto it; --fix prints it clean")
+        tell("Needs fixing:", "bold yellow", f"{holds}, but no pool will roll onto it; --fix prints it clean")
     else:
-        say("Usable:", "bold green", holds)
-    say("Fingerprint:", "bold", bundle.fingerprint)
+        tell("Usable:", "bold green", holds)
+    tell("Fingerprint:", "bold", bundle.fingerprint)

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from types import ModuleType
 
 from hcp_controller.cli.errors import CommandError
+from hcp_controller.telemetry.terminal import visible
 
 COMMANDS = {
     "run": "Run the controller.",
@@ -52,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run(args)
         sys.stdout.flush()
     except CommandError as error:
-        print(f"hcp-controller: {error}", file=sys.stderr)
+        print(visible(f"hcp-controller: {error}"), file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return 130

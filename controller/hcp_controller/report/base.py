@@ -3,6 +3,8 @@
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from hcp_controller.telemetry.terminal import visible_json
+
 
 class Report(BaseModel):
     """Scripts read these fields: add to them, but never rename or remove one."""
@@ -10,4 +12,4 @@ class Report(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True)
 
     def json_text(self, indent: int | None = 2) -> str:
-        return self.model_dump_json(by_alias=True, indent=indent)
+        return visible_json(self.model_dump_json(by_alias=True, indent=indent))

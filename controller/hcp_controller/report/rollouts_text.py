@@ -1,7 +1,6 @@
 """Puts what a FleetRollout holds into words that are safe to show."""
 
 import json
-import unicodedata
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -9,25 +8,18 @@ from pydantic import AfterValidator
 
 from hcp_controller.fleet.acceptance import without_logins
 from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.telemetry.terminal import visible_line
 
-# Controls, invisible formatting such as a change of direction, halves of surrogate pairs, and line breaks.
-_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 _PROXY_FIELDS = ("httpProxy", "httpsProxy")
 _REDACTED = "<redacted>"
 
 
 def plain(text: str) -> str:
     """One line with no password, in which nothing acts on a terminal."""
-    text = without_logins(text)
-    return text if text.isprintable() else "".join(map(_visible, text))
+    return visible_line(without_logins(text))
 
 
 Text = Annotated[str, AfterValidator(plain)]
-
-
-def _visible(character: str) -> str:
-    is_unsafe = unicodedata.category(character) in _UNSAFE
-    return character.encode("unicode_escape").decode() if is_unsafe else character
 
 
 def hide_logins_of(patch: Any, text: str) -> str:

@@ -8,9 +8,10 @@ from types import TracebackType
 from typing import Any, Literal, TextIO
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 from hcp_controller.telemetry.redaction import redact_event
+from hcp_controller.telemetry.terminal import visible
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
@@ -49,10 +50,16 @@ def _renderer(fmt: str, stream: TextIO) -> Processor:
     if fmt == "json":
         return structlog.processors.JSONRenderer()
     if fmt == "console":
-        return structlog.dev.ConsoleRenderer(
+        render = structlog.dev.ConsoleRenderer(
             colors=stream.isatty(), exception_formatter=structlog.dev.plain_traceback
         )
+        return lambda logger, method, event: render(logger, method, _for_a_terminal(event))
     raise ValueError(f"unknown log format {fmt!r}: choose from json, console")
+
+
+def _for_a_terminal(event: EventDict) -> EventDict:
+    """What is not a string is shown by `repr`, which escapes as well."""
+    return {key: visible(value) if isinstance(value, str) else value for key, value in event.items()}
 
 
 class _Sink:

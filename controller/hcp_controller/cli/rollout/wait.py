@@ -7,7 +7,7 @@ from datetime import timedelta
 import anyio
 
 from hcp_controller.cli.errors import CommandError
-from hcp_controller.cli.output import add_output_flag
+from hcp_controller.cli.output import add_output_flag, say
 from hcp_controller.cli.rollout.display import NO_CONTACT, summary
 from hcp_controller.cli.rollout.flags import add_name
 from hcp_controller.cli.rollout.objects import Rollouts
@@ -44,11 +44,11 @@ async def run(rollouts: Rollouts, args: argparse.Namespace) -> int:
             if _verdict(report) is not None:
                 break
             if said != (said := summary(report) if obj else NO_CONTACT):
-                print(said, file=sys.stderr)
+                say(said, stderr=True)
     verdict = _verdict(report)
     if verdict is None:
         print(f"hcp-controller: timed out after {format_duration(args.timeout)}", file=sys.stderr)
-    print(report.json_text() if args.output == "json" else summary(report))
+    say(report.json_text() if args.output == "json" else summary(report))
     return _TIMED_OUT if verdict is None else verdict
 
 
