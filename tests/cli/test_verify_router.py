@@ -81,6 +81,14 @@ async def test_unrendered_and_missing_routes_fail(api, verify):
     }
 
 
+async def test_a_router_without_an_available_pod_fails(api, verify):
+    _, namespace = await install(api)
+    assert "warning: the router is scaled to 0 pods" in (await verify(namespace))[1]
+    await api.patch(DEPLOYMENT, namespace, "router", {"spec": {"replicas": 2}})  # no kubelet runs them
+    status, verdict = await verify(namespace, "-o", "json")
+    assert (status, verdict["problems"]) == (1, ["the router has 0 of 2 pods available"])
+
+
 async def test_a_second_replica_set_fails_even_once_the_first_is_pruned(api, verify):
     guest, namespace = await install(api)
     await api.apply(router_deployment(guest, "2"))

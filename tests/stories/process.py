@@ -63,10 +63,10 @@ async def _filled(server, client, sources):
     return cache, stock
 
 
-async def fresh_survey(server, flags):
+async def fresh_survey(server, flags, more_sources=()):
     """What a command that is started now would read."""
     client = MemoryClient(server, "a command")
-    cache, stock = await _filled(server, client, _ALL_SOURCES)
+    cache, stock = await _filled(server, client, dict.fromkeys((*_ALL_SOURCES, *more_sources)))
     return Survey(SurveyOptions(**flags), client, cache, await loaded_catalog(), stock)
 
 

@@ -1,4 +1,4 @@
-"""`hcp-controller verify-router`: is every Route rendered, and did the router start only once?"""
+"""`hcp-controller verify-router`: does the router run with every Route, and did it start only once?"""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from pydantic import create_model
 from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.client import Client
-from hcp_controller.report.router import RouterVerdict, verify_router
+from hcp_controller.report.router import Pods, RouterVerdict, verify_router
 from hcp_controller.runtime.options import ClusterOptions
 
 _FLAGS = ("kubeconfig", "context", "managed_service")  # the other options have no bearing on a router
@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     known = ClusterOptions.model_fields
     fields: dict[str, Any] = {name: (known[name].annotation, known[name]) for name in _FLAGS}
     add_flags(parser, create_model("RouterOptions", **fields))
-    parser.epilog = "Exit status 1 means an unrendered Route, a second ReplicaSet or no answer."
+    parser.epilog = (
+        "Exit status 1 means no available pod, an unrendered Route, a second ReplicaSet or no answer."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,3 +62,7 @@ def _print(verdict: RouterVerdict) -> None:
     if verdict.ok:
         summary = f"all {len(verdict.routes)} Routes are rendered, and there was never a second ReplicaSet"
         out.print(f"ok: {summary}", style="green")
+        if not verdict.pods_wanted:
+            out.print("warning: the router is scaled to 0 pods, so it serves none of them", style="yellow")
+        elif verdict.pods_available < verdict.pods_wanted:
+            out.print(f"warning: {Pods(verdict.pods_available, verdict.pods_wanted)}", style="yellow")

@@ -75,12 +75,12 @@ async def gather(
         release=release,
         routes=parse_each(sources.ROUTES.kind, Route, routes),
         services=parse_each(SERVICES.kind, Service, services),
-        stored_routes=_by_name(routes),
+        stored_routes=by_name(routes),
         too_many_routes=len(routes) < len(relevant),
-        stored_services=_by_name(services),
-        service_warnings=_service_warnings(view, namespace) if settings.scope.mode is Mode.MANAGE else {},
+        stored_services=by_name(services),
+        service_warnings=service_warnings(view, namespace) if settings.scope.mode is Mode.MANAGE else {},
         objects=objects,
-        components=_by_name(view.find(sources.COMPONENTS, "namespace", namespace)),
+        components=by_name(view.find(sources.COMPONENTS, "namespace", namespace)),
         router=RouterObjects(
             config_map=view.get(sources.ROUTER_CONFIG_MAPS, namespace, ROUTER),
             deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
@@ -90,7 +90,7 @@ async def gather(
     )
 
 
-def _service_warnings(view: View, namespace: str) -> dict[str, tuple[str, ...]]:
+def service_warnings(view: View, namespace: str) -> dict[str, tuple[str, ...]]:
     warnings: dict[str, set[str]] = {}
     for event in view.find(sources.SERVICE_WARNINGS, "namespace", namespace):
         warnings.setdefault(event["service"], set()).add(event["text"])
@@ -107,7 +107,7 @@ async def _release(view: View, plane: HostedControlPlane, catalog: Catalog) -> R
     return catalog.lookup(view, plane.spec.release, secret_value(secret, ".dockerconfigjson"))
 
 
-def _by_name(objects: Iterable[Obj]) -> dict[str, Obj]:
+def by_name(objects: Iterable[Obj]) -> dict[str, Obj]:
     return {name_of(obj): obj for obj in objects}
 
 

@@ -1,7 +1,9 @@
 """The verdict of `verify-router`. It reads one namespace, so a Role there is enough."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
 
 from pydantic import ValidationError
 
@@ -12,7 +14,7 @@ from hcp_controller.controlplane.gather import oldest, parse_each
 from hcp_controller.controlplane.router.audit import revision_of, unrendered_routes
 from hcp_controller.controlplane.router.gate import expected_routes, missing_routes
 from hcp_controller.controlplane.router.manifests import APP, ROUTER
-from hcp_controller.controlplane.router.table import build_table, vault_host
+from hcp_controller.controlplane.router.table import Table, build_table, vault_host
 from hcp_controller.controlplane.switches import Switches
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, NotFound
@@ -44,6 +46,43 @@ class RouterVerdict(Report):
     revision: int = 0  # the highest on the Deployment or on any of them
     timeline: list[Moment] = []
     problems: list[str] = []
+    pods_wanted: int = 0
+    pods_available: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Pods:
+    available: int
+    wanted: int
+
+    @classmethod
+    def of(cls, deployment: Obj | None) -> Self:
+        if deployment is None:
+            return cls(0, 0)
+        available = dig(deployment, "status", "availableReplicas", default=0)
+        return cls(available, dig(deployment, "spec", "replicas", default=1))
+
+    def __str__(self) -> str:
+        return f"{self.available} of {self.wanted} pods available"
+
+
+@dataclass(frozen=True, slots=True)
+class RouteAudit:
+    table: Table
+    missing: dict[str, str]  # the expected Routes that no file could serve, and why
+    unrendered: dict[str, str]  # those that could be served, and that the stored file does not
+
+
+def audit_routes(
+    plane: HostedControlPlane,
+    switches: Switches,
+    routes: Mapping[str, Route],
+    services: Mapping[str, Service],
+    config_map: Obj | None,
+) -> RouteAudit:
+    expected = expected_routes(plane, switches) if switches.router_used else frozenset()
+    table = build_table(routes, services, expected, vault_host(plane) if switches.private_vault else "")
+    return RouteAudit(table, missing_routes(expected, table), unrendered_routes(table, config_map))
 
 
 async def verify_router(client: Client, namespace: str, managed_service: str | None) -> RouterVerdict:
@@ -57,13 +96,12 @@ async def verify_router(client: Client, namespace: str, managed_service: str | N
     config_map = await client.get(CONFIG_MAP, namespace, ROUTER)
     replica_sets = await client.list(REPLICA_SET, namespace, labels=f"app={APP}")
 
-    expected = expected_routes(plane, switches) if switches.router_used else frozenset()
-    vault = vault_host(plane) if switches.private_vault else ""
-    table = build_table(
-        parse_each(ROUTE, Route, routes), parse_each(SERVICE, Service, services), expected, vault
+    audit = audit_routes(
+        plane, switches, parse_each(ROUTE, Route, routes), parse_each(SERVICE, Service, services), config_map
     )
-    faults = {**table.left_out, **missing_routes(expected, table), **unrendered_routes(table, config_map)}
-    names = table.routes | faults.keys()
+    faults = {**audit.table.left_out, **audit.missing, **audit.unrendered}
+    names = audit.table.routes | faults.keys()
+    pods = Pods.of(deployment)
     revision = max(map(revision_of, (deployment, *replica_sets)))
     problems = [
         *(
@@ -71,6 +109,7 @@ async def verify_router(client: Client, namespace: str, managed_service: str | N
             for kind, obj in ((CONFIG_MAP, config_map), (DEPLOYMENT, deployment))
             if obj is None
         ),
+        *([f"the router has {pods}"] if pods.wanted and not pods.available else []),
         *(f"Route {name} is not rendered: {why}" for name, why in sorted(faults.items())),
         *_restarts(len(replica_sets), revision),
     ]
@@ -87,6 +126,8 @@ async def verify_router(client: Client, namespace: str, managed_service: str | N
         revision=revision,
         timeline=sorted(moments, key=lambda moment: moment.time),
         problems=problems,
+        pods_wanted=pods.wanted,
+        pods_available=pods.available,
     )
 
 

@@ -1,0 +1,147 @@
+"""One control plane as the checks see it, and the words that they share."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from hcp_controller.api.controlplane import MANAGED_LABEL, HostedControlPlane, Route, Service
+from hcp_controller.api.scope import Mode
+from hcp_controller.api.sources import SERVICES
+from hcp_controller.api.stock import CONTROL_PLANE_LEASES
+from hcp_controller.controlplane import sources
+from hcp_controller.controlplane.gather import by_name, parse_each, service_warnings
+from hcp_controller.controlplane.relevance import within_limit
+from hcp_controller.controlplane.router.manifests import ROUTER
+from hcp_controller.controlplane.snapshot import ControlPlaneSettings, RouterObjects, Snapshot
+from hcp_controller.controlplane.switches import Switches
+from hcp_controller.kube.conditions import find_condition
+from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
+from hcp_controller.kube.source import Source
+from hcp_controller.report.problems.base import Problem, Severity
+from hcp_controller.runtime.survey import Survey
+
+_LONGEST_QUOTE = 300
+_MOST_NAMES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Plane:
+    survey: Survey
+    snapshot: Snapshot
+    now: datetime
+
+    @property
+    def namespace(self) -> str:
+        return self.snapshot.plane.metadata.namespace
+
+    @property
+    def kubectl(self) -> str:
+        return f"kubectl -n {self.namespace}"
+
+    @property
+    def is_paused(self) -> bool:
+        return self.snapshot.plane.spec.is_paused(self.now)
+
+    @property
+    def is_managed(self) -> bool:
+        """Whether `manage` runs it, which reports no more than InfrastructureReady."""
+        handed_over = self.snapshot.plane.metadata.labels.get(MANAGED_LABEL) == "true"
+        return (handed_over or self.survey.options.mode is Mode.MANAGE) and not self._stock_runs_it
+
+    @property
+    def _stock_runs_it(self) -> bool:
+        return self.survey.stock.runs_control_plane(self.survey.view, self.namespace)
+
+    def sees(self, *needed: Source) -> bool:
+        return sees(self.survey, *needed)
+
+    def condition(self, type_: str) -> Obj | None:
+        return find_condition(self.snapshot.stored, type_)
+
+    def pod_troubles(self, source: Source, component: str = "") -> list[str]:
+        """The first alone, since a chain has one cause to a step."""
+        pods = self.survey.view.find(source, "namespace", self.namespace)
+        troubled = [pod for pod in pods if pod.get("trouble") and component in ("", pod["component"])]
+        return [f"Pod {name_of(pod)} {quote(pod['trouble'])}" for pod in troubled[:1]]
+
+    def why_unattended(self) -> tuple[list[str], str]:
+        """Why nobody brings it in line with its spec, as far as that shows, and the remedy."""
+        if self.is_paused:
+            cause = f"spec.pausedUntil is {self.snapshot.plane.spec.paused_until}"
+            return [cause], "Remove spec.pausedUntil from the HostedCluster once the pause has served."
+        if self.is_managed:
+            return [], "Read the controller's log for this namespace: in manage it runs this control plane."
+        logs = f"{self.kubectl} logs deployment/control-plane-operator"
+        if self.sees(CONTROL_PLANE_LEASES) and not self._stock_runs_it:
+            cause = f"no control-plane operator holds its Lease in {self.namespace}"
+            return [cause], f"Find out why the control-plane operator does not run: {logs}"
+        return [], f"Read the control-plane operator's log: {logs}"
+
+
+def look_at_plane(survey: Survey, stored: Obj, plane: HostedControlPlane, now: datetime) -> Plane:
+    view, namespace = survey.view, plane.metadata.namespace
+    routes = within_limit(view.find(sources.ROUTES, "relevant", namespace))
+    services = view.find(SERVICES, "namespace", namespace)
+    snapshot = Snapshot(
+        settings=ControlPlaneSettings(survey.scope),
+        stored=stored,
+        plane=plane,
+        switches=Switches.of(plane, survey.scope.managed_service),
+        release=None,
+        routes=parse_each(sources.ROUTES.kind, Route, routes),
+        services=parse_each(SERVICES.kind, Service, services),
+        stored_routes=by_name(routes),
+        stored_services=by_name(services),
+        service_warnings=service_warnings(view, namespace),
+        components=by_name(view.find(sources.COMPONENTS, "namespace", namespace)),
+        router=RouterObjects(
+            config_map=view.get(sources.ROUTER_CONFIG_MAPS, namespace, ROUTER),
+            deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
+        ),
+    )
+    return Plane(survey, snapshot, now)
+
+
+def sees(survey: Survey, *needed: Source) -> bool:
+    """What the user may not read is not known to be absent."""
+    return all(source in survey.cache.stores for source in needed)
+
+
+def problem(
+    severity: Severity,
+    code: str,
+    message: str,
+    remedy: str,
+    causes: Iterable[str] = (),
+    since: datetime | None = None,
+) -> Problem:
+    """As yet without its cluster."""
+    return Problem(
+        severity=severity, code=code, message=message, causes=list(causes), remedy=remedy, since=since
+    )
+
+
+def quote(text: object) -> str:
+    """Somebody else's message, as one line."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= _LONGEST_QUOTE else line[: _LONGEST_QUOTE - 3] + "..."
+
+
+def said_by(condition: Obj | None, default: str = "") -> str:
+    return quote(dig(condition, "message") or default or dig(condition, "reason") or "no reason is given")
+
+
+def changed_at(condition: Obj | None) -> datetime | None:
+    return parse_time(dig(condition, "lastTransitionTime"))
+
+
+def refusals(obj: Obj | None, types: Sequence[str]) -> list[str]:
+    """The first of these conditions that is False."""
+    conditions = filter(None, (find_condition(obj, type_) for type_ in types))
+    unmet = [condition for condition in conditions if condition.get("status") == "False"]
+    return [f"{condition['type']} is False: {said_by(condition)}" for condition in unmet[:1]]
+
+
+def listed(names: Collection[str]) -> str:
+    shown = ", ".join(sorted(names)[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else shown
