@@ -1,14 +1,12 @@
 """The history as one HTML file with a timeline. It runs no script and loads nothing."""
 
-import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from importlib.resources import files
 from itertools import groupby
-from string import Template
 from typing import Self
 
+from hcp_controller.report.page import Markup, headings, joined, page, short, table, tag
 from hcp_controller.report.rollouts_history import History, PoolRecord, RolloutRecord
 from hcp_controller.report.rollouts_text import rough_duration
 
@@ -27,23 +25,6 @@ _TONES = {
 _UNENDED = ("Starting", "Rolling", "Undoing")
 
 
-class _Markup(str):
-    """What `_tag` made. Any other string is text, and is escaped."""
-
-    __slots__ = ()
-
-
-def _joined(*children: str) -> _Markup:
-    return _Markup("".join(each if isinstance(each, _Markup) else html.escape(each) for each in children))
-
-
-def _tag(name: str, *children: str, css: str = "", **attributes: str) -> _Markup:
-    named = {"class": css} | attributes
-    written = "".join(f' {key}="{html.escape(value)}"' for key, value in named.items() if value)
-    ending = "\n" if name in ("tr", "dd", "section") else ""
-    return _Markup(f"<{name}{written}>{_joined(*children)}</{name}>{ending}")
-
-
 @dataclass(frozen=True, slots=True)
 class _Axis:
     first: datetime
@@ -59,45 +40,47 @@ class _Axis:
     def place(self, moment: datetime) -> float:
         return 100 * ((moment - self.first) / max(self.last - self.first, timedelta(seconds=1)))
 
-    def span(self, start: datetime, end: datetime | None, tone: str) -> _Markup:
+    def span(self, start: datetime, end: datetime | None, tone: str) -> Markup:
         left, right = self.place(start), self.place(end or self.last)
         style = f"left:{left:.2f}%;width:{max(right - left, 0):.2f}%"
-        return _tag("i", css=f"span {tone}" if end else f"span open {tone}", style=style)
+        return tag("i", css=f"span {tone}" if end else f"span open {tone}", style=style)
 
-    def point(self, moment: datetime, tone: str) -> _Markup:
-        return _tag("i", css=f"point {tone}", style=f"left:{self.place(moment):.2f}%", title=_time(moment))
+    def point(self, moment: datetime, tone: str) -> Markup:
+        return tag("i", css=f"point {tone}", style=f"left:{self.place(moment):.2f}%", title=_time(moment))
 
 
 def history_page(history: History) -> str:
-    template = Template(files(__package__).joinpath("rollouts_page.html").read_text(encoding="utf-8"))
-    sections = _joined(*(_section(each, history.generated) for each in history.rollouts))
-    return template.substitute(
-        generated=_time(history.generated),
-        index=_index(history.rollouts) if len(history.rollouts) > 1 else "",
-        rollouts=sections or _tag("p", "There are no FleetRollouts."),
+    legend = "All times are UTC. A striped bar has not ended; a diamond is a moment."
+    sections = joined(*(_section(each, history.generated) for each in history.rollouts))
+    return page(
+        "Fleet rollout history",
+        "rollouts_page.css",
+        tag("p", f"As of {_time(history.generated)}. {legend}"),
+        _index(history.rollouts) if len(history.rollouts) > 1 else "",
+        sections or tag("p", "There are no FleetRollouts."),
     )
 
 
-def _index(rollouts: Sequence[RolloutRecord]) -> _Markup:
+def _index(rollouts: Sequence[RolloutRecord]) -> Markup:
     rows = (
-        _tag(
+        tag(
             "tr",
-            _tag("td", _tag("a", each.name, href=f"#{each.name}"), css="short"),
+            tag("td", tag("a", each.name, href=f"#{each.name}"), css="short"),
             _word(each.phase or "Unknown"),
-            _tag("td", each.change),
-            _short(f"{each.counts.done} of {each.counts.total}"),
-            *(_short(_time(moment)) for moment in (each.created, each.finished)),
+            tag("td", each.change),
+            short(f"{each.counts.done} of {each.counts.total}"),
+            *(short(_time(moment)) for moment in (each.created, each.finished)),
         )
         for each in rollouts
     )
-    return _table(_headings("Rollout", "Phase", "Change", "Pools done", "Created", "Finished"), *rows)
+    return table(headings("Rollout", "Phase", "Change", "Pools done", "Created", "Finished"), *rows)
 
 
-def _section(rollout: RolloutRecord, now: datetime) -> _Markup:
+def _section(rollout: RolloutRecord, now: datetime) -> Markup:
     phase = rollout.phase or "Unknown"
-    heading = _tag("h2", rollout.name, " ", _tag("span", phase, css=_tone(phase)))
-    facts = (_joined(_tag("dt", label), _tag("dd", text)) for label, text in _facts(rollout) if text)
-    return _tag("section", heading, _tag("dl", *facts), _timeline(rollout, now), id=rollout.name)
+    heading = tag("h2", rollout.name, " ", tag("span", phase, css=_tone(phase)))
+    facts = (joined(tag("dt", label), tag("dd", text)) for label, text in _facts(rollout) if text)
+    return tag("section", heading, tag("dl", *facts), _timeline(rollout, now), id=rollout.name)
 
 
 def _facts(rollout: RolloutRecord) -> Iterator[tuple[str, str]]:
@@ -117,16 +100,16 @@ def _timeline(rollout: RolloutRecord, now: datetime) -> str:
     if not rollout.pools and not rollout.events:
         return ""
     axis = _Axis.of(rollout, now)
-    ends = _tag("div", _tag("span", _time(axis.first)), _tag("span", _time(axis.last)), css="axis")
-    headings = _headings("Event or pool", "Outcome", "Start", "End", "Took")
+    ends = tag("div", tag("span", _time(axis.first)), tag("span", _time(axis.last)), css="axis")
+    titles = headings("Event or pool", "Outcome", "Start", "End", "Took")
     rows = list(_events(rollout, axis))
     for wave, pools in groupby(rollout.pools, key=lambda pool: pool.wave):
         rows.append(_group(f"Wave {wave}"))
         rows += [_pool(pool, axis) for pool in sorted(pools, key=lambda pool: pool.start or axis.last)]
-    return _table(_joined(headings, _tag("th", ends, css="timeline")), *rows)
+    return table(joined(titles, tag("th", ends, css="timeline")), *rows)
 
 
-def _events(rollout: RolloutRecord, axis: _Axis) -> Iterator[_Markup]:
+def _events(rollout: RolloutRecord, axis: _Axis) -> Iterator[Markup]:
     if rollout.events:
         yield _group("Events")
     for index, event in enumerate(rollout.events):
@@ -135,11 +118,11 @@ def _events(rollout: RolloutRecord, axis: _Axis) -> Iterator[_Markup]:
             endings = (each for each in rollout.events[index:] if each.event in ("Resumed", "Undo"))
             end = next((each.time for each in endings), rollout.finished)
             mark = axis.span(event.time, end, _tone(event.event))
-        name = _tag("td", event.event, _tag("small", event.detail), css=_tone(event.event), colspan="2")
+        name = tag("td", event.event, tag("small", event.detail), css=_tone(event.event), colspan="2")
         yield _row(name, event.time, end, mark)
 
 
-def _pool(pool: PoolRecord, axis: _Axis) -> _Markup:
+def _pool(pool: PoolRecord, axis: _Axis) -> Markup:
     notes = [": ".join(filter(None, (pool.reason, pool.message)))]
     marks = []
     if pool.start and (pool.end or pool.undone or pool.outcome in _UNENDED):
@@ -149,36 +132,22 @@ def _pool(pool: PoolRecord, axis: _Axis) -> _Markup:
     if pool.undone:
         marks.append(axis.point(pool.undone, _tone("Undone")))
         notes.append(f"undone at {_time(pool.undone)}")
-    name = _tag("td", pool.pool, *(_tag("small", note) for note in notes if note))
-    return _row(_joined(name, _word(pool.outcome)), pool.start, pool.end, *marks)
+    name = tag("td", pool.pool, *(tag("small", note) for note in notes if note))
+    return _row(joined(name, _word(pool.outcome)), pool.start, pool.end, *marks)
 
 
-def _row(first_cells: _Markup, start: datetime | None, end: datetime | None, *marks: _Markup) -> _Markup:
+def _row(first_cells: Markup, start: datetime | None, end: datetime | None, *marks: Markup) -> Markup:
     took = rough_duration(end - start) if start and end else ""
-    track = _tag("td", _tag("div", *marks, css="track"))
-    return _tag("tr", first_cells, *map(_short, (_time(start), _time(end), took)), track)
+    track = tag("td", tag("div", *marks, css="track"))
+    return tag("tr", first_cells, *map(short, (_time(start), _time(end), took)), track)
 
 
-def _table(headings: _Markup, *rows: _Markup) -> _Markup:
-    return _tag(
-        "div", _tag("table", _tag("thead", _tag("tr", headings)), _tag("tbody", *rows)), css="scrolls"
-    )
+def _group(title: str) -> Markup:
+    return tag("tr", tag("td", title, colspan="6"), css="group")
 
 
-def _headings(*titles: str) -> _Markup:
-    return _joined(*(_tag("th", title, css="short") for title in titles))
-
-
-def _group(title: str) -> _Markup:
-    return _tag("tr", _tag("td", title, colspan="6"), css="group")
-
-
-def _short(text: str) -> _Markup:
-    return _tag("td", text, css="short")
-
-
-def _word(word: str) -> _Markup:
-    return _tag("td", word, css=f"short {_tone(word)}")
+def _word(word: str) -> Markup:
+    return tag("td", word, css=f"short {_tone(word)}")
 
 
 def _tone(word: str) -> str:
