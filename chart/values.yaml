@@ -56,7 +56,11 @@ serviceMonitor:
 
 prometheusRule:
   enabled: false
-  labels: {}
+  labels: {} # of the PrometheusRule itself
+  # Where you serve docs/reference/alerts.md. Each alert's runbook_url is this, "#" and its name in lower case.
+  runbookUrl: ""
+  # By name, such as HcpNodePoolStale: {labels: {severity: critical}} or HcpComponentsStale: {enabled: false}.
+  alerts: {}
 
 # A ConfigMap for Grafana's sidecar to find.
 grafanaDashboard:

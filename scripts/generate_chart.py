@@ -43,6 +43,9 @@ DURATION: Json = {
 }
 # Narrower than the flag: the kubelet's probes come to the pod's address.
 BIND_ADDRESS = TEXT | {"pattern": r"^(0\.0\.0\.0|\[::\])?:[1-9][0-9]{0,4}$"}
+# Each alert appends its own fragment, and Prometheus would take braces for a template.
+PAGE = TEXT | {"pattern": r"^(https?://[^\s#{}]+)?$"}
+ALERT_LABELS = LABELS | {"propertyNames": {"pattern": "^[a-zA-Z_][a-zA-Z0-9_]*$"}}
 
 
 def section(**properties: Json) -> Json:
@@ -61,6 +64,15 @@ def flag_schema(name: str, field: FieldInfo) -> Json:
         }
         return {"type": "integer", **limits}
     return {bool: SWITCH, timedelta: DURATION}.get(field.annotation or str, TEXT)
+
+
+def alerts_schema() -> Json:
+    groups = yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())["groups"]
+    return {
+        "type": "object",
+        "propertyNames": {"enum": [rule["alert"] for group in groups for rule in group["rules"]]},
+        "additionalProperties": section(enabled=SWITCH, labels=ALERT_LABELS),
+    }
 
 
 def schema() -> Json:
@@ -95,7 +107,7 @@ def schema() -> Json:
         extraVolumes=OBJECTS,
         extraVolumeMounts=OBJECTS,
         serviceMonitor=section(enabled=SWITCH, interval=TEXT, labels=LABELS),
-        prometheusRule=section(enabled=SWITCH, labels=LABELS),
+        prometheusRule=section(enabled=SWITCH, labels=LABELS, runbookUrl=PAGE, alerts=alerts_schema()),
         grafanaDashboard=section(enabled=SWITCH, labels=LABELS),
         networkPolicy=section(enabled=SWITCH, metricsFrom=OBJECTS, egress=OBJECTS),
         admissionPolicy=section(enabled=SWITCH, stockUser=TEXT | {"minLength": 1}),

@@ -8,6 +8,7 @@ import pytest
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
+from hcp_controller.fleet.reporting import SELF_UNDO, samples
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.releases import NEW_VERSION, release_image
@@ -19,6 +20,10 @@ from tests.stories.server import MemoryClient
 both_modes = pytest.mark.parametrize("mode", ["assist", "manage"])
 UPGRADE = {"nodePool": {"release": {"image": release_image(NEW_VERSION)}}}
 ALL = ["dev1", "prod1", "prod2"]
+
+
+def self_undos(site):
+    return [each.value for each in samples("change", site.status()) if each.gauge is SELF_UNDO]
 
 
 def removal(letter, **more):
@@ -72,6 +77,19 @@ async def test_a_canary_past_its_deadline_is_undone_and_keeps_its_machines(mode)
     assert (site.stands(), site.replaced()) == (("Undone", ""), [])
     assert [site.spec(name) for name in ALL] == specs
     assert [each.event for each in site.status().log] == ["Halted", "Undo", "Undone"]
+    assert self_undos(site) == [site.status().log[1].time.timestamp()]
+
+
+async def test_an_undo_that_somebody_asks_for_after_a_halt_is_not_exported_as_its_own():
+    site = await Site("assist").begin(waves=WAVES, deadline="10m")
+    site.stalled = {"dev1"}
+    await site.start(UPGRADE)
+    await site.settle(900)
+    site.stalled = set()
+    await site.user.patch(FLEET_ROLLOUT, "", "change", {"spec": {"undo": True}})
+    await site.settle()
+    assert [each.event for each in site.status().log] == ["Halted", "Undo", "Undone"]
+    assert self_undos(site) == []
 
 
 async def test_a_halt_ends_with_a_retry_or_a_skip():

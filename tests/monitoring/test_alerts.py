@@ -3,11 +3,14 @@
 import re
 import subprocess
 from dataclasses import dataclass, replace
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 import yaml
 
-from tests.monitoring.files import ALERTS, ALERTS_FILE, JOB, MANUAL, SELECTOR, object_gauges
+from hcp_controller.nodepool.reporter import Reporter
+from tests.monitoring.files import ALERTS, ALERTS_FILE, JOB, SELECTOR, object_gauges
+from tests.stories.world import Setup, World
 
 POOL = {"namespace": "clusters", "name": "web"}
 BUNDLE = {"namespace": "clusters", "configmap": "ca"}
@@ -41,6 +44,14 @@ def errors(values):
 
 def pending(values, reason, instance="a"):
     return series("hcp_nodepool_rollout_pending", values, instance, reason=reason, **POOL)
+
+
+def stale(values, input_="additionalTrustBundle"):
+    return series("hcp_nodepool_stale", values, input=input_, **POOL)
+
+
+def self_undo(values):
+    return series("hcp_fleet_rollout_self_undo_timestamp_seconds", values, **ROLLOUT)
 
 
 def gate(values, instance="a"):
@@ -129,6 +140,18 @@ CASES = {
         "New nodes of NodePool clusters/web cannot boot once the ignition server next restarts.",
         guard="pull-secret-hash",
     ),
+    "HcpNodePoolStale": Case(
+        # Against a pool that waited for its wave, for a slot, and at last for the copy.
+        [stale(ON), stale(ON, "proxyTrustedCA")],
+        [
+            stale(ON),
+            pending("1x10 stale", "WaitingForWave"),
+            pending("_x11 1x11 stale", "WaitingForSlot"),
+            pending("_x23 1 1", "WaitingForCopy"),
+        ],
+        POOL,
+        "The nodes of NodePool clusters/web predate a change, or may.",
+    ),
     "HcpNodePoolRolloutStuck": gauge_case(
         "hcp_nodepool_rollout_stuck",
         ON,
@@ -138,7 +161,10 @@ CASES = {
     ),
     "HcpNodePoolRolloutBlocked": Case(
         [pending(ON, "WaitingForCopy")],
-        [pending(ON, reason) for reason in ("Held", "OutsideWindow", "WaitingForWave", "WaitingForSlot")],
+        [
+            pending(ON, reason)
+            for reason in ("Held", "WaitingForApproval", "WaitingForWave", "WaitingForSlot")
+        ],
         {**POOL, "reason": "WaitingForCopy"},
         "A change cannot reach NodePool clusters/web: WaitingForCopy.",
     ),
@@ -155,6 +181,12 @@ CASES = {
         [phase("1x20 stale", "Halted"), phase("_x21 1x3", "Paused")],
         ROLLOUT,
         "FleetRollout upgrade has halted.",
+    ),
+    "HcpFleetRolloutUndidItself": Case(
+        [self_undo("600x24")],
+        [self_undo(f"{-DAY}x24"), phase(ON, "Undone")],
+        ROLLOUT,
+        "FleetRollout upgrade failed, and began to undo itself.",
     ),
     "HcpFleetRolloutAwaitingApproval": Case(
         # Half-way there is a gap and a new leader; against two waves that each waited for half a day.
@@ -203,6 +235,16 @@ CRITICAL = {
 }
 
 
+def command(name, labels):
+    """What the alert is to tell its reader to run."""
+    namespace = labels.get("exported_namespace") or labels.get("namespace")
+    if name.startswith("HcpFleetRollout"):
+        return f"rollout status {labels['name']}"
+    if not namespace:
+        return "doctor"
+    return "why " + "/".join(filter(None, (namespace, labels.get("name"), labels.get("configmap"))))
+
+
 @pytest.fixture
 def promtool(program):
     def run(*arguments):
@@ -217,9 +259,14 @@ def promtool(program):
 def unit_test(promtool, tmp_path):
     def run(name, case):
         severity = "critical" if name in CRITICAL else "warning"
+        advice = ALERTS[name]["annotations"]["description"].partition("`. ")[2]
         alert = {
             "exp_labels": {"job": JOB, "severity": severity, **case.labels},
-            "exp_annotations": {"summary": case.summary, "runbook": f"docs/metrics.md#{name.lower()}"},
+            "exp_annotations": {
+                "summary": case.summary,
+                "description": f"Run `hcp-controller {command(name, case.labels)}`. {advice}",
+                "runbook": f"docs/reference/alerts.md#{name.lower()}",
+            },
         }
         tests = [
             {
@@ -288,8 +335,48 @@ def test_every_selector_has_the_job_that_the_chart_replaces():
         assert all(f'job="{JOB}"' in labels for _, labels in SELECTOR.findall(rule["expr"])), rule["alert"]
 
 
-def test_each_alert_has_a_runbook_entry_with_its_severity_and_delay():
-    entries = re.findall(r"^### (\w+)\n\n(\w+), after (\w+)\.", MANUAL.read_text(), re.MULTILINE)
-    assert entries == [
-        (name, rule["labels"]["severity"].title(), rule["for"]) for name, rule in ALERTS.items()
-    ]
+def test_both_alerts_on_waiting_pools_excuse_the_same_waits():
+    names = ("HcpNodePoolStale", "HcpNodePoolRolloutBlocked")
+    first, second = (re.search(r'reason[=!]~"(.+)"', ALERTS[name]["expr"])[1] for name in names)
+    assert first == second
+
+
+async def test_a_pool_that_observe_exports_as_stale_alerts_and_a_held_one_does_not(unit_test, monkeypatch):
+    monkeypatch.setattr("tests.stories.process.HAS_FLEET", False)  # `observe` runs no FleetRollouts
+
+    async def after_a_new_ca(mode):
+        world = await World(Setup("assist", installed="later")).begin()
+        world.oracle = AsyncMock(saw_write=Mock(), bundles_changed=Mock())  # it expects rollouts
+        monkeypatch.setattr(Reporter, "samples", samples := recording(Reporter.samples))
+        world.controllers.modes = [mode]
+        await world.controllers.start()
+        await world.hold("a")
+        await world.settle()
+        await world.edit("trust", "AB")
+        await world.settle()
+        assert "hcp_nodepool_stale" in {each.gauge.name for each in samples.last}
+        return [
+            series(each.gauge.name, ON, **dict(zip(each.gauge.labels, each.label_values, strict=True)))
+            for each in samples.last
+        ]
+
+    summary = "The nodes of NodePool clusters/a predate a change, or may."
+    case = Case(
+        await after_a_new_ca("observe"), await after_a_new_ca("assist"), POOL | {"name": "a"}, summary
+    )
+    assert "SUCCESS" in unit_test("HcpNodePoolStale", case)
+
+
+def recording(method):
+    def record(*args, **options):
+        record.last = method(*args, **options)
+        return record.last
+
+    return record
+
+
+def test_a_pool_whose_marker_was_removed_is_stale_and_a_rolling_one_is_not(unit_test):
+    name = "HcpNodePoolStale"
+    trouble = [stale(ON), pending(ON, "MarkerRemoved")]
+    calm = [stale(ON), series("hcp_nodepool_rolling", ON, **POOL)]
+    assert "SUCCESS" in unit_test(name, replace(CASES[name], trouble=trouble, calm=calm))

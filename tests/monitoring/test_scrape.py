@@ -70,13 +70,13 @@ def check_names(query, known):
     selectors = SELECTOR.findall(query)
     assert selectors, query
     assert {name for name, _ in selectors} <= known.keys(), query
-    used = {label for _, matchers in selectors for label in re.findall(r"(\w+)[=!]", matchers)}
-    used |= {label for labels in GROUPING.findall(query) for label in labels.split(", ")}
+    used = {label for labels in GROUPING.findall(query) for label in labels.split(", ")}
     assert ("exported_namespace" in used) == ("namespace" in used), query  # OpenShift's name for it
     used.discard("exported_namespace")
-    assert all(used <= known[name] for name, _ in selectors), query
+    for name, matchers in selectors:
+        assert used | set(re.findall(r"(\w+)[=!]", matchers)) <= known[name], query
     rest = GROUPING.sub("", SELECTOR.sub("", query))
-    bare = set(re.findall(r"\b[a-z_]+\b(?! *\()", rest)) - {"and", "or"}
+    bare = set(re.findall(r"\b[a-z_]+\b(?! *\()", rest)) - {"and", "or", "unless"}
     assert not bare, f"{query} has a metric without a job"
 
 

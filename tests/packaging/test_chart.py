@@ -1,7 +1,9 @@
 """What the chart renders and refuses, and that the kustomize manifests say the same."""
 
 import argparse
+import copy
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from pydantic.alias_generators import to_camel
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.fleet.api.crds import crds
 from hcp_controller.runtime.options import Options
+from tests.monitoring.files import ALERTS, GROUPS
 from tests.packaging.conftest import CHART, NAME, by_identity, container_of
 from tests.support.paths import ROOT
 
@@ -89,9 +92,40 @@ def test_values_from_before_the_newer_sections_render_the_same(tools, tmp_path):
     chart = shutil.copytree(CHART, tmp_path / "chart")
     values = yaml.safe_load((chart / "values.yaml").read_text())
     del values["fleet"], values["routerGate"]
+    values["prometheusRule"] = {"enabled": True, "labels": {}}
     (chart / "values.yaml").write_text(yaml.safe_dump(values))
     text = tools.output("helm", "template", NAME, chart, f"--namespace={NAME}", "--set=mode=assist")
-    assert by_identity(text) == tools.template(mode="assist")
+    assert by_identity(text) == tools.template(mode="assist", prometheusRule={"enabled": True})
+
+
+def alert_groups(tools, **values):
+    objects = tools.template(prometheusRule={"enabled": True, **values})
+    return objects["PrometheusRule", NAME]["spec"]["groups"]
+
+
+def test_the_alerts_are_the_shipped_ones_until_values_change_them_one_by_one(tools):
+    assert alert_groups(tools) == GROUPS
+    off = {name: {"enabled": False} for name in ALERTS if name.startswith("HcpFleetRollout")}
+    own = {
+        "HcpNodePoolStale": {"labels": {"severity": "critical"}},
+        "HcpWriteContested": {"labels": {"team": "a"}},
+    }
+    groups = alert_groups(tools, runbookUrl="https://wiki.example/alerts", alerts=off | own)
+    assert len(groups) == len(GROUPS) - 1  # none is left empty
+    expected = {name: copy.deepcopy(rule) for name, rule in ALERTS.items() if name not in off}
+    expected["HcpNodePoolStale"]["labels"] = {"severity": "critical"}
+    expected["HcpWriteContested"]["labels"] = {"severity": "warning", "team": "a"}
+    for name, rule in expected.items():
+        rule["annotations"]["runbook_url"] = f"https://wiki.example/alerts#{name.lower()}"
+    assert {rule["alert"]: rule for group in groups for rule in group["rules"]} == expected
+
+
+def test_the_alerts_select_the_releases_own_job(tools):
+    objects = tools.template(fullnameOverride="other", prometheusRule={"enabled": True})
+    rules = (
+        rule for group in objects["PrometheusRule", "other"]["spec"]["groups"] for rule in group["rules"]
+    )
+    assert {job for rule in rules for job in re.findall(r'job="(.*?)"', rule["expr"])} == {"other"}
 
 
 def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
@@ -117,6 +151,10 @@ def test_zero_is_a_value_and_an_empty_string_is_the_default(tools):
         ("fleet.edit=true", "edit"),
         ("image.tags=x", "tags"),
         ("serviceMonitor.enable=true", "enable"),
+        ("prometheusRule.alerts.HcpNodePoolStail.enabled=false", "HcpNodePoolStail"),
+        ("prometheusRule.alerts.HcpNodePoolStale.severity=info", "severity"),
+        ("prometheusRule.alerts.HcpNodePoolStale.labels.on-call=x", "on-call"),
+        ("prometheusRule.runbookUrl=https://wiki.example/alerts#top", "/prometheusRule/runbookUrl"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(tools, value, named):

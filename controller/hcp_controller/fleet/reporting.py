@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from hcp_controller.fleet.acceptance import without_logins
@@ -31,6 +31,11 @@ POOLS = Gauge(
 )
 AWAITING_APPROVAL = Gauge(
     "hcp_fleet_rollout_awaiting_approval", "1 while a FleetRollout waits for an approval.", ("name",)
+)
+SELF_UNDO = Gauge(
+    "hcp_fleet_rollout_self_undo_timestamp_seconds",
+    "When a FleetRollout began to undo itself after a failure.",
+    ("name",),
 )
 
 _MOST_PROBLEMS = 25  # of each sort
@@ -73,10 +78,20 @@ def samples(name: str, status: Status) -> Iterator[Sample]:
     yield PHASE.sample(1, name, status.phase)
     if status.reason in (WAITING_FOR_APPROVAL, "WaitingForCanary"):
         yield AWAITING_APPROVAL.sample(1, name)
+    if began := _self_undo(status):
+        yield SELF_UNDO.sample(began.timestamp(), name)
     for wave in () if status.phase.is_final else status.waves:
         counts = wave.pools.model_dump(exclude={"total"})
         for state, count in (counts | {"pending": wave.pools.total - sum(counts.values())}).items():
             yield POOLS.sample(count, name, wave.name, state)
+
+
+def _self_undo(status: Status) -> datetime | None:
+    """`onFailure: Undo` logs the halt and the undo at once, whereas a person answers a halt later."""
+    for halt, undo in pairwise(status.log):
+        if (halt.event, undo.event) == ("Halted", "Undo") and halt.time == undo.time:
+            return undo.time
+    return None
 
 
 def _conditions(status: Status) -> list[Condition]:
