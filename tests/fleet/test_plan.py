@@ -161,11 +161,12 @@ async def test_the_command_plans_rollouts_and_orders_other_edits_by_the_policy(a
 
     status, out, _ = await commands.run("plan", commands.file(policy, rollout()))
     assert status == 0
-    assert [line.split()[:6] for line in out.splitlines()[2:5]] == [
+    assert [line.split()[:6] for line in out.splitlines()[4:7]] == [
         ["canary", "1", "0s", "6m", "1", f"{space}/small"],
         ["canary", "soak", "2h"],
         ["production", "1", "2h6m", "30m", "5", f"{space}/big"],
     ], out
+    assert out.startswith("would create RolloutPolicy default\nwould create FleetRollout next\n")
     assert "about 2h36m, plus the time that it waits for people. This is a guess" in out
     assert f"warning: FleetRollout next: ConfigMap {space}/ca is edited in wave canary" in out
     assert out.endswith("2 pools with 6 nodes would roll.\n")

@@ -12,6 +12,7 @@ from hcp_controller.fleet.scheduling.waves import WAITING_FOR_APPROVAL, entry_wa
 from hcp_controller.fleet.waits import PAUSED, WAITING_FOR_WAVE, Turn, Wait, restraint
 from hcp_controller.kube.objects import dig
 from hcp_controller.nodepool.assessment import assess
+from hcp_controller.nodepool.inputs.bundles import bundle_certificates
 from hcp_controller.nodepool.inputs.copies import Copies
 from hcp_controller.nodepool.rollout.progress import Progress
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -19,6 +20,7 @@ from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
 from hcp_controller.nodepool.stored.names import CANONICAL_IMAGES
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import Inputs, read_inputs
+from hcp_controller.report.planning.platforms import Effect, platform_edits
 
 # Waits that end in the ordinary course of a rollout. Any other needs somebody to step in.
 _PASSING = ("QuietPeriod", "OutsideWindow", "Frozen", WAITING_FOR_APPROVAL, WAITING_FOR_WAVE)
@@ -35,6 +37,12 @@ class Forecast:
     edited: bool = False  # one of its inputs is
     policy: Policy | None = None  # the RolloutPolicy that governs it
     wave_name: str = ""  # in that policy
+    by_stock: bool = False  # stock starts it, and asks nobody
+
+    @property
+    def certificates(self) -> dict[str, str]:
+        """Those of each bundle after the edit."""
+        return bundle_certificates(self.snapshot.bundles, self.state.target.certificates)
 
     @property
     def wave(self) -> int:
@@ -60,12 +68,16 @@ def forecast(before: Snapshot, after: Snapshot, mode: Mode, now: datetime) -> Fo
     by_stock: set[str] = set()
     if mode is Mode.ASSIST:
         by_stock = set(_rolled_by_stock(_as_spelled(before, was), _as_spelled(after, will_be), edited))
+        if Effect.REPLACES in platform_edits(before, after, mode).values():
+            by_stock.add(Input.MACHINE_TEMPLATE)
     # In place, a template is only for machines yet to be made.
     causes = {*by_stock, *new.changed} - ({Input.MACHINE_TEMPLATE} if after.pool.in_place else set())
     by_stock &= causes
     reasons = tuple(input_.value for input_ in Input if input_ in causes)
     wait = PAUSED if after.pool.spec.is_paused(now) else None if by_stock else new.wait
-    return Forecast(after, state, new, reasons, wait, edited=bool(edited or by_stock))
+    return Forecast(
+        after, state, new, reasons, wait, edited=bool(edited or by_stock), by_stock=bool(by_stock)
+    )
 
 
 def under_policies(found: Forecast, policies: Iterable[Policy], now: datetime) -> Forecast:

@@ -69,16 +69,20 @@ def placed(manifest: Obj, namespace: str | None) -> Obj:
     return manifest | {"metadata": manifest["metadata"] | {"namespace": str(own or namespace)}}
 
 
-async def overlay(survey: Survey, manifests: Iterable[Obj]) -> None:
+async def overlay(survey: Survey, manifests: Iterable[Obj]) -> list[Obj]:
+    """Gives those of the objects that the cluster does not have yet."""
     applied: dict[tuple[Kind, object], Obj] = {}
+    created = []
     for number, manifest in enumerate(manifests):
         kind, key = KINDS[manifest["kind"]], key_of(manifest)
-        live = (
-            applied.get((kind, key)) or await survey.client.get(kind, *key) or kind.new(*key, {"uid": "new"})
-        )
+        live = applied.get((kind, key)) or await survey.client.get(kind, *key)
+        if live is None:
+            live = kind.new(*key, {"uid": "new"})
+            created.append((kind, key))
         result = applied[kind, key] = _apply(kind, live, manifest)
         result["metadata"]["resourceVersion"] = str(_NEWEST + number)
         survey.cache.wrote(kind, result)
+    return [applied[each] for each in created]
 
 
 def _apply(kind: Kind, live: Obj, manifest: Obj) -> Obj:

@@ -26,18 +26,18 @@ def with_requests(plane: HostedControlPlane, workload: str, container: Obj, runn
     limits = Exactly(dig(container, "resources", "limits", default={}))
     for entry in plane.metadata.annotations.get(f"{_OVERRIDE}{workload}.{name}", "").split(","):
         resource, _, quantity = entry.partition("=")
-        if not resource or _thousandths(quantity) is None:
+        if not resource or thousandths(quantity) is None:
             continue
         # The server respells a quantity, which would then look like a difference on every pass.
         present = dig(stored, "requests", resource, default="")
-        requests[resource] = present if _thousandths(present) == _thousandths(quantity) else quantity
+        requests[resource] = present if thousandths(present) == thousandths(quantity) else quantity
         if "/" in resource:  # an extended resource, whose limit must equal its request
             limits[resource] = requests[resource]
     resources = Exactly(dig(container, "resources", default={}) | {"requests": requests, "limits": limits})
     return type(container)(container | {"resources": resources})
 
 
-def _thousandths(quantity: str) -> int | None:
+def thousandths(quantity: str) -> int | None:
     """Rounded up, as the server stores it."""
     match = _QUANTITY.fullmatch(quantity)
     if match is None:
