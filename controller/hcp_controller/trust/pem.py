@@ -75,11 +75,11 @@ def tidy(text: str) -> str:
     """The same certificates and notes in the same order, laid out as every program reads them."""
     notes: list[tuple[int, str]] = []
     blocks = _scan(text, _Scanner(notes=notes)).blocks
-    parts = sorted([*notes, *((block.line, _armour(block.der)) for block in blocks)])
+    parts = sorted([*notes, *((block.line, armour(block.der)) for block in blocks)])
     return "".join(f"{part}\n" for _, part in parts)
 
 
-def _armour(der: bytes) -> str:
+def armour(der: bytes) -> str:
     encoded = base64.b64encode(der).decode()
     return "\n".join([BEGIN, *(encoded[at : at + _WIDTH] for at in range(0, len(encoded), _WIDTH)), END])
 

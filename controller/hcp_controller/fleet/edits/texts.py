@@ -7,12 +7,12 @@ import re
 from collections.abc import Collection, Iterator
 
 from hcp_controller.fleet.edits.receipts import Receipt
+from hcp_controller.trust.pem import armour
 
 _BLOCK = re.compile(
     r"^[ \t\ufeff]*-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]*+)-----END CERTIFICATE-----[ \t]*(?:\r?\n)?",
     re.MULTILINE,
 )
-_WIDTH = 64
 
 
 def blocks_of(text: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -54,15 +54,9 @@ def _without(text: str, remove: Collection[str]) -> str:
 
 def _to_append(text: str, pem: str) -> str:
     present = {each for each, _ in blocks_of(text)}
-    new = {each: _armoured(match[1]) for each, match in blocks_of(pem) if each not in present}
+    new = {each: armour(base64.b64decode(match[1])) for each, match in blocks_of(pem) if each not in present}
     ends_line = not text or text.endswith("\n")
-    return ("" if ends_line or not new else "\n") + "".join(new.values())
-
-
-def _armoured(body: str) -> str:
-    encoded = "".join(body.split())
-    lines = (encoded[start : start + _WIDTH] for start in range(0, len(encoded), _WIDTH))
-    return "\n".join(("-----BEGIN CERTIFICATE-----", *lines, "-----END CERTIFICATE-----\n"))
+    return ("" if ends_line or not new else "\n") + "".join(f"{block}\n" for block in new.values())
 
 
 def _digest(text: str) -> str:
