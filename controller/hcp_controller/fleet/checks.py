@@ -11,6 +11,8 @@ import anyio
 from hcp_controller.fleet.api.status import CheckState
 from hcp_controller.kube.credentials import proxy_for
 from hcp_controller.kube.objects import dig
+from hcp_controller.release.model import ReleaseError
+from hcp_controller.release.transport import tls_context
 
 _TIMEOUT = 10.0
 _LONGEST_ANSWER = 8 << 20
@@ -63,12 +65,9 @@ class Prometheus:
     def _read_files(self) -> tuple[ssl.SSLContext, dict[str, str]]:
         """For each query, since both are rotated."""
         try:
-            tls = ssl.create_default_context()
-            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            if self.ca_file:
-                tls.load_verify_locations(self.ca_file.expanduser())
+            tls = tls_context(self.ca_file)
             token = self.token_file.expanduser().read_text().strip() if self.token_file else ""
-        except (OSError, ValueError):
+        except (OSError, ValueError, ReleaseError):
             raise _NoAnswer("cannot use --prometheus-ca-file or --prometheus-token-file") from None
         if not (token.isascii() and token.isprintable()):
             raise _NoAnswer("--prometheus-token-file holds more than a token")
