@@ -19,9 +19,10 @@ from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.fleet.scheduling.following import REVERTED
 from hcp_controller.fleet.scheduling.run import Start
 from hcp_controller.kube.cache import Cache
-from hcp_controller.kube.client import FIELD_MANAGER, Client
+from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, KubeError
-from hcp_controller.kube.objects import Key, Obj, dig
+from hcp_controller.kube.fields import last_writer
+from hcp_controller.kube.objects import Key
 
 log = structlog.get_logger()
 
@@ -133,7 +134,8 @@ class Editor:
             obj = None
             with suppress(KubeError):
                 obj = await self._client.get(target.kind, *target.key) if target else None
-            manager = _last_writer(obj, edit)
+            section, fields = ("spec", edit.patch) if isinstance(edit, SpecEdit) else ("data", {})
+            manager = last_writer(obj or {}, section, fields)
             by = f"field manager {manager}" if manager else "another writer"
             self._amend(rollout, [member.pool], partial(_saying, f"{member.message} by {by}"))
 
@@ -148,16 +150,3 @@ class Editor:
 
 def _saying(message: str, member: Member) -> Member:
     return replace(member, message=message) if member.reason == REVERTED else member
-
-
-def _last_writer(obj: Obj | None, edit: Edit) -> str:
-    """Of those who own a field that we edit. Nobody owns one that was removed, so then of all."""
-    section, fields = ("f:spec", edit.patch) if isinstance(edit, SpecEdit) else ("f:data", {})
-    entries = [
-        each
-        for each in dig(obj, "metadata", "managedFields", default=())
-        if each.get("manager") != FIELD_MANAGER and dig(each, "fieldsV1", section) is not None
-    ]
-    owners = [each for each in entries if any(f"f:{field}" in each["fieldsV1"][section] for field in fields)]
-    newest = max(reversed(owners or entries), key=lambda each: str(each.get("time", "")), default=None)
-    return str(dig(newest, "manager", default=""))[:128]

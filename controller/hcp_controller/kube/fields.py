@@ -32,9 +32,22 @@ def spelled(path: Path) -> str:
 
 def other_managers(obj: Obj, paths: Collection[Path]) -> list[str]:
     """The field managers, other than ours, that own one of these fields. A removed field has no owner."""
-    owners = {
-        entry.get("manager") or "unknown"
+    return sorted({entry.get("manager") or "unknown" for entry in _others_entries(obj, paths)})
+
+
+def last_writer(obj: Obj, section: str, fields: Collection[str]) -> str:
+    """Of the others who own one of a section's fields. Nobody owns one that was removed, so then of all."""
+    owners = _others_entries(obj, [(section, field) for field in fields]) or _others_entries(
+        obj, [(section,)]
+    )
+    newest = max(reversed(owners), key=lambda each: str(each.get("time", "")), default=None)
+    return str(dig(newest, "manager", default=""))[:128]
+
+
+def _others_entries(obj: Obj, paths: Collection[Path]) -> list[Obj]:
+    return [
+        entry
         for entry in dig(obj, "metadata", "managedFields", default=())
-        if any(dig(entry, "fieldsV1", *(f"f:{field}" for field in path)) is not None for path in paths)
-    }
-    return sorted(owners - {FIELD_MANAGER})
+        if entry.get("manager") != FIELD_MANAGER
+        and any(dig(entry, "fieldsV1", *(f"f:{field}" for field in path)) is not None for path in paths)
+    ]
