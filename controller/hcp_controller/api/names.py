@@ -10,6 +10,8 @@ OURS = "hcp-controller/"
 POOL = HYPERSHIFT + "nodePool"
 # On the Secrets and ConfigMaps that we write, so that one list at start-up fetches them all.
 OWNED = OURS + "owned"
+# After a pool's name, that of the ConfigMap whose change makes stock roll the pool.
+MARKER_SUFFIX = "-trust-marker"
 
 
 @lru_cache(maxsize=4096)  # so that the many keys which hold the name share one string

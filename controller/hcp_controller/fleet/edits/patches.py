@@ -3,10 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
+from hcp_controller.api.names import MARKER_SUFFIX
 from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.objects import Obj
-
-_MARKER = "-trust-marker"  # in `spec.config` it is the controller's entry, and no part of anybody's patch
 
 
 def stands(present: Any, patch: Any) -> bool:
@@ -73,4 +72,5 @@ def _without_marker(items: Any) -> list[Any]:
 
 
 def _is_marker(item: Any) -> bool:
-    return isinstance(item, dict) and item.keys() == {"name"} and str(item["name"]).endswith(_MARKER)
+    """In `spec.config` it is the controller's entry, and no part of anybody's patch."""
+    return isinstance(item, dict) and item.keys() == {"name"} and str(item["name"]).endswith(MARKER_SUFFIX)

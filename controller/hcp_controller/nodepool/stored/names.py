@@ -1,6 +1,6 @@
 """The annotations and names that tie a pool to its objects."""
 
-from hcp_controller.api.names import HYPERSHIFT, OURS
+from hcp_controller.api.names import HYPERSHIFT, MARKER_SUFFIX, OURS
 
 FINALIZER = HYPERSHIFT + "finalizer"
 
@@ -34,7 +34,7 @@ TARGET_HASH = HYPERSHIFT + "nodePoolTargetConfigVersion"
 
 
 def marker_name(pool: str) -> str:
-    return f"{pool}-trust-marker"
+    return pool + MARKER_SUFFIX
 
 
 def token_name(pool: str, hash_: str) -> str:
