@@ -1,11 +1,11 @@
 """What a declared change is checked for before its first edit. `rollout start` asks the same."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.fleet.api.status import CertificateStatus
 from hcp_controller.fleet.edits.changes import BundleEdit, Edit, SpecEdit
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Pool, Pools, Target
 from hcp_controller.fleet.rollouts import Rollout
@@ -21,16 +21,7 @@ _TRIAL = "trying the patch"
 _DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
 _LARGEST_RECORD = 930_000  # of the 1 MiB that a rollout is to stay under
 _BYTES_FOR_A_POOL = 95  # in its line of the status, besides its name
-# After a scheme, up to the line's last @. Without one, a word with a colon that is no image's digest.
-_LOGIN = re.compile(
-    r"(?<=://).{0,300}@(?!sha256:)|(?<![^\s\"'])[^\s\"'/:]{1,100}:[^\s\"']{1,200}@(?!sha256:)"
-)
 _MOST_WARNINGS = 10
-
-
-def without_logins(text: str) -> str:
-    """The API server quotes what it refuses, and a proxy's URL may hold a password."""
-    return _LOGIN.sub("<redacted>@", text)
 
 
 def cause_of(error: Exception) -> str:

@@ -6,7 +6,6 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import Any
 
-from hcp_controller.fleet.acceptance import without_logins
 from hcp_controller.fleet.api.status import (
     CheckStatus,
     Counts,
@@ -18,6 +17,7 @@ from hcp_controller.fleet.api.status import (
     WavePhase,
     WaveStatus,
 )
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.scheduling.standing import Standing
 from hcp_controller.fleet.scheduling.waves import WAITING_FOR_APPROVAL, Stage
 from hcp_controller.fleet.waits import WAITING_FOR_SLOT

@@ -13,6 +13,7 @@ from hcp_controller.fleet.api.status import Outcome
 from hcp_controller.fleet.edits.changes import SpecEdit
 from hcp_controller.fleet.estimate import GUESS_FOR_A_NODE, Durations
 from hcp_controller.fleet.forward import Course, Passage, forward
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.pools import Pool, Pools
 from hcp_controller.fleet.rollouts import Rollout, read_rollout
 from hcp_controller.fleet.scheduling.membership import selected
@@ -82,7 +83,7 @@ async def plan_rollouts(
         try:
             accepted[name] = await _accepted(survey, fleet, _as_applied(fleet, manifest, now), now)
         except _Refused as error:
-            plans[name] = RolloutPlan(name=name, errors=[acceptance.without_logins(str(error))])
+            plans[name] = RolloutPlan(name=name, errors=[without_logins(str(error), manifest)])
     return [*plans.values(), *plans_of(fleet, list(accepted.values()), now)]
 
 
@@ -219,7 +220,7 @@ def _waits(together: Sequence[Passage], said: set[Wait]) -> Iterator[PlannedWait
     for each in together:
         for wait in each.waits:
             whose = "" if wait.reason == WAITING_FOR_SLOT else f"{each.pool}: "
-            yield PlannedWait(reason=wait.reason, message=acceptance.without_logins(whose + wait.message))
+            yield PlannedWait(reason=wait.reason, message=without_logins(whose + wait.message))
 
 
 def _with_outcome(passages: Sequence[Passage], outcome: Outcome) -> list[str]:
@@ -232,7 +233,7 @@ def _seconds(duration: timedelta) -> int:
 
 def _stop(course: Course) -> str:
     wait = course.standing.wait
-    return acceptance.without_logins(wait.message) if wait else "a pool that is under way does not finish"
+    return without_logins(wait.message) if wait else "a pool that is under way does not finish"
 
 
 def _guess(rollout: Rollout, durations: Durations) -> str:

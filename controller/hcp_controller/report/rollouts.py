@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from hcp_controller.fleet.api.status import CheckState, Counts, Outcome, Phase, Status, WavePhase, WaveStatus
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.rollouts import read_status
 from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
 from hcp_controller.report.base import Report
-from hcp_controller.report.rollouts_text import Text, describe_change, hide_logins_of
+from hcp_controller.report.rollouts_text import Text, describe_change
 
 UNREADABLE = "its status is damaged or comes from a newer release"
 _BEHIND = "the controller has yet to see the last edit of its spec"
@@ -73,7 +74,7 @@ def rollout_report(obj: Obj) -> RolloutReport:
             pool=each.pool,
             wave=waves.get(each.pool, ""),
             reason=each.reason,
-            message=hide_logins_of(change, each.message),
+            message=without_logins(each.message, change),
         )
         for each in status.problems
     ]
@@ -88,7 +89,7 @@ def rollout_report(obj: Obj) -> RolloutReport:
         current=not notice,
         notice=notice,
         reason=status.reason,
-        waiting_for=hide_logins_of(change, status.waiting_for),
+        waiting_for=without_logins(status.waiting_for, change),
         pools=status.pools,
         estimate=_time_left(status),
         waves=[_wave(wave, change) for wave in status.waves],
@@ -119,7 +120,7 @@ def _wave(wave: WaveStatus, change: Obj) -> WaveReport:
         name=wave.name,
         phase=wave.phase,
         pools=wave.pools,
-        waiting_for=hide_logins_of(change, wave.waiting_for),
+        waiting_for=without_logins(wave.waiting_for, change),
         passed=wave.passed,
         checks=[CheckReport(name=each.name, state=each.state, message=each.message) for each in wave.checks],
         rolling=[str(each.pool) for each in wave.members if each.outcome in _AT_WORK],

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from hcp_controller.fleet.api.status import Counts, Outcome, Phase, Status
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.rollouts import read_status
 from hcp_controller.kube.objects import Obj, dig, format_time
 from hcp_controller.report.base import Report
 from hcp_controller.report.rollouts import rollout_report
-from hcp_controller.report.rollouts_text import Text, hide_logins_of
+from hcp_controller.report.rollouts_text import Text
 
 _COLUMNS = (
     *("rollout", "record", "wave", "pool", "change", "added", "removed"),
@@ -104,7 +105,7 @@ def rollout_record(obj: Obj) -> RolloutRecord:
         certificates=[CertificateRecord(**each.model_dump()) for each in status.certificates],
         pools=pools,
         events=[
-            EventRecord(time=each.time, event=each.event, detail=hide_logins_of(change, each.detail))
+            EventRecord(time=each.time, event=each.event, detail=without_logins(each.detail, change))
             for each in status.log
         ],
     )

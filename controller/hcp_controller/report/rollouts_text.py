@@ -2,16 +2,13 @@
 
 import json
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator
 
-from hcp_controller.fleet.acceptance import without_logins
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.telemetry.terminal import visible_line
-
-_PROXY_FIELDS = ("httpProxy", "httpsProxy")
-_REDACTED = "<redacted>"
 
 
 def plain(text: str) -> str:
@@ -22,24 +19,13 @@ def plain(text: str) -> str:
 Text = Annotated[str, AfterValidator(plain)]
 
 
-def hide_logins_of(patch: Any, text: str) -> str:
-    """Also those that no pattern finds in a text: with a quote or a space in them, or without a scheme."""
-    for field, value in patch.items() if isinstance(patch, dict) else ():
-        if field not in _PROXY_FIELDS or not isinstance(value, str):
-            text = hide_logins_of(value, text)
-        elif login := value.split("://", 1)[-1].rpartition("@")[0]:
-            for spelling in (json.dumps(login, ensure_ascii=False)[1:-1], login):
-                text = text.replace(f"{spelling}@", f"{_REDACTED}@")
-    return text
-
-
 def describe_change(change: Obj) -> str:
     for field, kind in (("nodePool", "NodePool"), ("hostedCluster", "HostedCluster")):
         if patch := change.get(field):
             image = dig(patch, "release", "image")
             if patch == {"release": {"image": image}}:
                 return f"{kind} release {image}"
-            return hide_logins_of(patch, f"{kind} patch {json.dumps(patch, ensure_ascii=False)}")
+            return without_logins(f"{kind} patch {json.dumps(patch, ensure_ascii=False)}", patch)
     if bundle := change.get("trustBundle"):
         steps = _steps(bundle.get("add", "").count("-----BEGIN CERTIFICATE"), len(bundle.get("remove", ())))
         return f"trust bundle: {steps}" + (", by force" if bundle.get("force") else "")

@@ -14,12 +14,13 @@ from hcp_controller.cli.rollout.flags import add_cluster_flags, add_name, object
 from hcp_controller.cli.rollout.objects import Rollouts
 from hcp_controller.cli.rollout.preflight import Findings, examine
 from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.rollouts import read_rollout
 from hcp_controller.fleet.waits import Wait
 from hcp_controller.kube.errors import Forbidden, KubeError
 from hcp_controller.kube.objects import Obj
 from hcp_controller.report.rollouts import rollout_report
-from hcp_controller.report.rollouts_text import hide_logins_of, plain
+from hcp_controller.report.rollouts_text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +71,7 @@ async def run(rollouts: Rollouts, args: argparse.Namespace) -> int:
         created = await rollouts.client.create(FLEET_ROLLOUT, manifest, strict=True)
     except (CommandError, KubeError) as error:  # the API server quotes what it refuses
         failure = type(error) if isinstance(error, CommandError) else CommandError
-        raise failure(hide_logins_of(manifest, str(error))) from None
+        raise failure(without_logins(str(error), manifest)) from None
     if args.output == "json":
         print(rollout_report(created).json_text())
     else:
