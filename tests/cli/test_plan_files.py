@@ -110,6 +110,12 @@ def test_other_kinds_are_a_warning_where_somebody_may_think_that_they_were_check
         ({"repo/a.yaml": "", "repo/sub/a.yaml": thing("a")}, "holds no manifest; add -R to read repo/sub"),
         ({"repo/kustomization.yaml": {"resources": ["../base"]}}, "holds no manifest; .*kubectl kustomize"),
         ({"repo/a.yaml": {"metadata": {"name": "ca"}}}, r"repo/a\.yaml: a document has no kind"),
+        ({"repo/a.yaml": thing("a", "\uff2eodePool")}, r"repo/a\.yaml: '.uff2eodePool' is no kind"),
+        ({"repo/a.yaml": thing("Workers ")}, "'Workers ': a name has only lower-case"),
+        (
+            {"repo/a.yaml": "kind: NodePool\nmetadata: {name: a, namespace: b.}"},
+            "namespace 'b.' may have only",
+        ),
         ({"repo/a.yaml": [thing("a")]}, r"repo/a\.yaml: document 1, line 1: expected a Kubernetes object"),
         ({"repo/a.yaml": "name: {{ .Values.name }}"}, r"repo/a\.yaml: .* template that was not rendered"),
     ],

@@ -74,6 +74,15 @@ async def test_tags_defaults_and_another_spelling_replace_no_machine():
         assert (plan.rollouts, plan.may_roll, plan.warnings) == ([], [], []), platform
 
 
+async def test_a_number_in_quotes_is_an_error():
+    world = await begin()
+    await move_to(world, "KubeVirt", KUBEVIRT)
+    [error] = (await plan_of(world, pool("a", platform={"kubevirt": {"compute": {"cores": "2"}}}))).errors
+    assert "spec.platform.kubevirt.compute.cores is text" in error
+    [error] = (await plan_of(world, pool("a", replicas="2"))).errors
+    assert "spec.replicas is text" in error
+
+
 async def test_where_it_cannot_know_it_says_may(capsys):
     world = await begin()
     await move_to(world, "KubeVirt", KUBEVIRT)

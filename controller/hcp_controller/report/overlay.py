@@ -1,6 +1,7 @@
 """Puts manifests into a survey's stores as if they had been applied. The cluster is only read."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,9 @@ from hcp_controller.runtime.survey import Survey
 KINDS = {kind.name: kind for kind in (CONFIG_MAP, HOSTED_CLUSTER, NODE_POOL)}
 _FLEET_KINDS = {kind.name: kind for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY)}
 
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_NAMESPACE = re.compile(r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NEWEST = 1 << 62  # ahead of any version that a server has given out
 # A saved copy of a pool holds these as they were. What counts is what the controller knows now.
@@ -38,6 +42,8 @@ def _is_among(kinds: dict[str, Kind], manifest: Obj) -> bool:
         raise UsageError("a document has no kind, so it is no Kubernetes manifest")
     if meant := next((each for each in kinds if each != name and each.lower() == name.lower()), None):
         raise UsageError(f"there is no kind {name}; did you mean {meant}?")
+    if not _KIND.fullmatch(name):
+        raise UsageError(f"{name!a} is no kind: a kind has only ASCII letters, digits and hyphens")
     group = str(version).rpartition("/")[0]
     return name in kinds and (not group or group == kinds[name].api_version.rpartition("/")[0])
 
@@ -47,6 +53,8 @@ def named(manifest: Obj) -> Obj:
     kind, name = manifest["kind"], dig(manifest, "metadata", "name")
     if not isinstance(name, str) or not name:
         raise UsageError(f"a {kind} has no metadata.name")
+    if not _NAME.fullmatch(name):
+        raise UsageError(f"{kind} {name!a}: a name has only lower-case letters, digits, hyphens and dots")
     if not isinstance(manifest.get("spec"), dict | None):
         raise UsageError(f"{kind} {name}: spec must be a mapping")
     return manifest
@@ -60,13 +68,17 @@ def placed(manifest: Obj, namespace: str | None) -> Obj:
         raise UsageError(f"{kind} {name} has no metadata.namespace; give one there or with --namespace")
     if own and namespace and own != namespace:
         raise UsageError(f"{kind} {name} is in namespace {own}, but --namespace says {namespace}")
+    if not _NAMESPACE.fullmatch(given := str(own or namespace)):
+        raise UsageError(
+            f"{kind} {name}: namespace {given!a} may have only lower-case letters, digits and hyphens"
+        )
     for path in (("data",), ("binaryData",), ("metadata", "labels"), ("metadata", "annotations")):
         values = dig(manifest, *path, default={})
         if not isinstance(values, dict) or not all(
             isinstance(value, str | None) for value in values.values()
         ):
             raise UsageError(f"{kind} {name}: each value under {'.'.join(path)} must be a string")
-    return manifest | {"metadata": manifest["metadata"] | {"namespace": str(own or namespace)}}
+    return manifest | {"metadata": manifest["metadata"] | {"namespace": given}}
 
 
 async def overlay(survey: Survey, manifests: Iterable[Obj]) -> list[Obj]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hcp_controller.api.scope import Mode
+from hcp_controller.kube.fields import leaves, spelled
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.nodepool.inputs.bundles import layout_warnings
 from hcp_controller.nodepool.rollout.rotation import risks
@@ -17,6 +18,7 @@ from hcp_controller.report.planning.platforms import Effect, platform_edits
 # Other operators turn these into machine configs, which do not exist until the edit is applied.
 _INDIRECT_IN_CLUSTER = ("sshKey", "imageContentSources")
 _INDIRECT_IN_POOL = ("tuningConfig",)
+_NUMBER_OR_TEXT = ("maxSurge", "maxUnavailable", "memory", "processors", "size")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,13 @@ def _edited(old: Obj | None, new: Obj | None, fields: tuple[str, ...]) -> list[s
     return [name for name in fields if (dig(old, "spec", name) or None) != (dig(new, "spec", name) or None)]
 
 
+def _quoted(old: Obj, new: Obj) -> Iterator[str]:
+    """Numbers and booleans that have become text."""
+    for path, value in leaves(new["spec"], ("spec",)):
+        if isinstance(value, str) and isinstance(dig(old, *path), int) and path[-1] not in _NUMBER_OR_TEXT:
+            yield spelled(path)
+
+
 def _unread_release(snapshot: Snapshot) -> str:
     failures = (each for each in (snapshot.release, snapshot.proxy_release) if isinstance(each, ReleaseError))
     return next((f"cannot read its release (try --release-dir): {each}" for each in failures), "")
@@ -59,6 +68,8 @@ def errors_of(edit: PoolEdit) -> Iterator[str]:
         if starved or (old.pool.spec, old.cluster.spec) != (new.pool.spec, new.cluster.spec):
             yield f"cannot tell what would roll: {unread}"
             return
+    for field in _quoted(old.raw, new.raw):
+        yield f"{field} is text where the API server takes none; write it without quotes"
     if isinstance(new.tuning, Unusable) and new.tuning != old.tuning:
         yield new.tuning.message
     known = read_inputs(old).unusable
