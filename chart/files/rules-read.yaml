@@ -41,9 +41,9 @@
 - apiGroups: [capi-provider.agent-install.openshift.io]
   resources: [agentmachinetemplates]
   verbs: [list, watch]
+# Stock's, and for the commands those of the controllers, which can have any name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [control-plane-operator-leader-elect, hypershift-operator-leader-elect]
   verbs: [list, watch]
 # The cluster's mirrors, through which releases are read.
 - apiGroups: [config.openshift.io]

@@ -120,9 +120,6 @@ rules:
   - coordination.k8s.io
   resources:
   - leases
-  resourceNames:
-  - control-plane-operator-leader-elect
-  - hypershift-operator-leader-elect
   verbs:
   - list
   - watch

@@ -4,7 +4,7 @@ A topic is anything a reconciler can read: one object, one value of an index, or
 the API such as a release lookup.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import partial
 
 import anyio
@@ -68,9 +68,9 @@ class Cache:
             self.stores[source].wrote(obj)
         return found[0] if found else None
 
-    async def preload(self) -> None:
+    async def preload(self, skip: Collection[Source] = ()) -> None:
         for source, store in self.stores.items():
-            if source.preload:
+            if source.preload and source not in skip:
                 async for page in self._client.pages(source.kind, labels=source.preload):
                     for obj in page["items"]:
                         store.keep_body(obj)

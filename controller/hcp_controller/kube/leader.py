@@ -8,6 +8,7 @@ when it last saw the Lease change. Neither trusts the times written in the Lease
 import math
 import random
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -38,7 +39,17 @@ class LeaseTiming:
 class Elector:
     """Give it a client of its own, so that a busy connection pool cannot cost the Lease."""
 
-    def __init__(self, client: Client, key: Key, identity: str, timing: LeaseTiming | None = None) -> None:
+    def __init__(
+        self,
+        client: Client,
+        key: Key,
+        identity: str,
+        timing: LeaseTiming | None = None,
+        *,
+        sign: Callable[[Obj], Obj] = lambda lease: lease,
+    ) -> None:
+        """`sign` returns the Lease as it is to be written, with whatever its holder has to say on it."""
+        self._sign = sign
         self._client = client
         self._key = key
         self._identity = identity
@@ -156,10 +167,10 @@ class Elector:
 
     async def _write(self, **spec: object) -> None:
         if self._lease is None:
-            self._lease = await self._client.create(LEASE, LEASE.new(*self._key, spec=spec))
+            self._lease = await self._client.create(LEASE, self._sign(LEASE.new(*self._key, spec=spec)))
         else:
             changed = {**self._lease, "spec": dig(self._lease, "spec", default={}) | spec}
-            self._lease = await self._client.update(LEASE, changed)
+            self._lease = await self._client.update(LEASE, self._sign(changed))
 
 
 def _now() -> str:

@@ -28,6 +28,13 @@ class _Requirement:
         found = self.key in labels and (self.values is None or labels[self.key] in self.values)
         return found != self.negated
 
+    def __str__(self) -> str:
+        if self.values is None:
+            return f"!{self.key}" if self.negated else self.key
+        if len(self.values) == 1:
+            return f"{self.key}{'!=' if self.negated else '='}{min(self.values)}"
+        return f"{self.key} {'notin' if self.negated else 'in'} ({','.join(sorted(self.values))})"
+
 
 @dataclass(frozen=True, slots=True)
 class Selector:
@@ -45,6 +52,9 @@ class Selector:
 
     def __bool__(self) -> bool:
         return bool(self.requirements)
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements))
 
 
 def _requirement(term: str) -> _Requirement:

@@ -1,5 +1,6 @@
 """Where a release is looked for: in the release folder, then in its mirrors, then in its registry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class ReleaseFinder:
     overrides: Overrides
     ca_file: Path | None = None
     client: Client | None = None  # of the management cluster, for its mirrors
+    on_data: Callable[[], None] = lambda: None
 
     async def fetch(self, image: str, pull_secret: bytes) -> Release:
         overridden = self.overrides.apply(image)
@@ -32,7 +34,7 @@ class ReleaseFinder:
         addresses, failures = await self._addresses(image), []
         for address in addresses:
             try:
-                return await RegistryReader(self.ca_file).fetch(address, pull_secret)
+                return await RegistryReader(self.ca_file, on_data=self.on_data).fetch(address, pull_secret)
             except ReleaseError as error:
                 failures.append(error)
         unlisted = "it is not listed in --release-dir, and " if self.folder else ""

@@ -25,6 +25,9 @@ class Overrides:
                 raise ValueError(f"entry {number} gives its source a second mirror")
         return cls(tuple(sorted(mirrors.items(), key=lambda pair: -len(pair[0]))))
 
+    def __str__(self) -> str:
+        return ",".join(map("=".join, self.pairs))
+
     def apply(self, image: str) -> str:
         """The longest source that ends at a boundary wins, once."""
         for source, mirror in self.pairs:

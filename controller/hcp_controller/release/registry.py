@@ -1,6 +1,6 @@
 """Reads a release out of its image in an OCI registry, keeping nothing but the two files we need."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +24,7 @@ _WANTED = frozenset({IMAGE_REFERENCES, BOOT_IMAGES})
 class RegistryReader:
     ca_file: Path | None = None  # read for each fetch, so that a rotated CA needs no restart
     limits: Limits = field(default_factory=Limits)
+    on_data: Callable[[], None] = lambda: None  # called, from any thread, as long as layers keep arriving
 
     async def fetch(self, image: str, pull_secret: bytes) -> Release:
         reference = Reference.parse(image)
@@ -71,6 +72,7 @@ class RegistryReader:
                 return scan_layer(read, layer, wanted, self.limits, from_thread.check_cancelled)
 
             def read(size: int) -> bytes:
+                self.on_data()
                 return from_thread.run(response.content.read, size)
 
             # The thread waits on the network, so it must not take a place in the shared pool.

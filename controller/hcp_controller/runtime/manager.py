@@ -17,10 +17,11 @@ from hcp_controller.kube.credentials import Credentials, pod_namespace
 from hcp_controller.kube.errors import Forbidden, KubeError, NotFound
 from hcp_controller.kube.events import Recorder
 from hcp_controller.kube.leader import Elector
-from hcp_controller.kube.objects import Key
+from hcp_controller.kube.objects import Key, Obj
 from hcp_controller.runtime.controller import Controller
 from hcp_controller.runtime.endpoints import serve
 from hcp_controller.runtime.errors import CannotRun, first_error
+from hcp_controller.runtime.notice import Notice, signed
 from hcp_controller.runtime.options import Options
 from hcp_controller.runtime.watching import Watches
 from hcp_controller.runtime.wiring import Parts, sources_for
@@ -47,6 +48,7 @@ class _Manager:
         namespace = options.leader_election_namespace or pod_namespace() or "default"
         self._lease = Key(namespace, options.leader_election_id)
         self._elector: Elector | None = None
+        self._notice = Notice.of(options)
         self._ready = False
         self._stop = anyio.Event()
         # Covers the waits that a stop may simply cut short, because no work is under way.
@@ -66,7 +68,7 @@ class _Manager:
             tasks.start_soon(self._stop_on_signal, name="signals")
             if options.leader_elect:
                 identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-                self._elector = Elector(lease_client, self._lease, identity)
+                self._elector = Elector(lease_client, self._lease, identity, sign=self._sign)
             try:
                 await self._serve(client, tasks)
             finally:
@@ -74,6 +76,9 @@ class _Manager:
                     await self._elector.release()
             tasks.cancel_scope.cancel()
         log.info("stopped")
+
+    def _sign(self, lease: Obj) -> Obj:
+        return signed(lease, self._notice)
 
     def _may_write(self) -> bool:
         return self._options.mode is not Mode.OBSERVE and (

@@ -1,7 +1,7 @@
 """Fills every store at start-up, or says in one line why it cannot, and then keeps them current."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import anyio
 import structlog
@@ -43,7 +43,8 @@ class Watches:
             informer.distrust()
         self._on_rewind()
 
-    async def fill(self) -> None:
+    async def fill(self, dispensable: Collection[Source] = ()) -> set[Source]:
+        """Returns those of `dispensable` that we may not list, which stay empty and are not followed."""
         failures: dict[Source, KubeError] = {}
 
         async def fill_one(source: Source) -> None:
@@ -61,8 +62,12 @@ class Watches:
         async with anyio.create_task_group() as tasks:
             for source in self._informers:
                 tasks.start_soon(fill_one, source)
+        refused = {source for source in dispensable if isinstance(failures.get(source), Forbidden)}
+        for source in refused:
+            del failures[source], self._informers[source]
         if failures:
-            raise CannotRun(_explain(failures))
+            raise CannotRun(explain_failures(failures))
+        return refused
 
     def follow(self, tasks: TaskGroup) -> None:
         for source, informer in self._informers.items():
@@ -78,7 +83,7 @@ class Watches:
                 except Forbidden as error:
                     failures[source] = error
         if failures:
-            raise CannotRun(_explain(failures))
+            raise CannotRun(explain_failures(failures))
 
     async def recover(self) -> None:
         """Return once no store holds anything from before a restore of etcd."""
@@ -93,13 +98,13 @@ class Watches:
                 tasks.start_soon(informer.catch_up)
 
 
-def _explain(failures: dict[Source, KubeError]) -> str:
+def explain_failures(failures: dict[Source, KubeError], where: str = "all namespaces") -> str:
     def resources(cause: type[KubeError]) -> str:
         names = {source.kind.resource for source, error in failures.items() if isinstance(error, cause)}
         return ", ".join(sorted(names))
 
     if forbidden := resources(Forbidden):
-        return f"forbidden: grant this user permission to list and watch {forbidden} in all namespaces"
+        return f"forbidden: grant this user permission to list and watch {forbidden} in {where}"
     if missing := resources(NotFound):
         return f"missing CRDs, so this is no HyperShift management cluster: install {missing}"
     if any(isinstance(error, ApiError) and error.status == 401 for error in failures.values()):
