@@ -23,6 +23,7 @@ _API_GROUPS = frozenset(
             rbac.authorization certificates coordination discovery events meta networking scheduling
             flowcontrol.apiserver""",
         "coreos.com": "monitoring",
+        "hcp-controller.io": "fleet",
     }.items()
     for name in names.split()
 )

@@ -15,11 +15,11 @@ from pathlib import PurePath
 
 from structlog.typing import EventDict, WrappedLogger
 
-from hcp_controller.telemetry.admission import restore_admission_names
 from hcp_controller.telemetry.credentials import REDACTED, SECRET_WORDS, hide_encoded, hide_marked
 from hcp_controller.telemetry.hosts import IPV4, endpoint_token, hide_hosts, hide_urls
+from hcp_controller.telemetry.names import restore_names
 
-_NAME_FIELDS = frozenset({"namespace", "name", "configmap", "cluster", "pool", "object"})
+_NAME_FIELDS = frozenset({"namespace", "name", "configmap", "cluster", "pool", "object", "target"})
 _LABEL = r"[a-z0-9][a-z0-9-]*+"
 _OBJECT_NAME = re.compile(rf"(?:{_LABEL}/)?{_LABEL}(?:\.{_LABEL})*+")
 _SECRET_FIELD = re.compile(rf"(?:(?:{SECRET_WORDS})s?|^auths?|^(?:string|binary)?_?data)\Z", re.IGNORECASE)
@@ -31,7 +31,7 @@ _MAX_DEPTH = 12
 
 def redact(text: str) -> str:
     """The text without hosts, addresses, URLs, tokens, certificates and Secret content."""
-    return restore_admission_names(text, hide_encoded(hide_hosts(hide_marked(hide_urls(text)))))
+    return restore_names(text, hide_encoded(hide_hosts(hide_marked(hide_urls(text)))))
 
 
 def redact_event(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:

@@ -9,6 +9,7 @@ from hcp_controller.kube.errors import ApiError
 from tests.support.registry import Pki, serving
 
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
+POLICY, WEBHOOK = "frozen.acme.policy", "secrets.example.com"
 POLICY_MESSAGE = "machines are frozen here"
 
 
@@ -22,7 +23,7 @@ async def deployments_frozen(api, namespace, name):
             {"expression": "object.spec.template == oldObject.spec.template", "message": POLICY_MESSAGE}
         ],
     }
-    binding = {"policyName": "frozen", "validationActions": ["Deny"]}
+    binding = {"policyName": POLICY, "validationActions": ["Deny"]}
     path = f"/apis/cluster.x-k8s.io/v1beta1/namespaces/{namespace}/machinedeployments/{name}"
 
     async def try_it():
@@ -31,8 +32,8 @@ async def deployments_frozen(api, namespace, name):
         await api.request("PUT", f"{path}?dryRun=All", deployment)
 
     async with (
-        _installed(api, "validatingadmissionpolicies", "frozen", {"spec": policy}),
-        _installed(api, "validatingadmissionpolicybindings", "frozen", {"spec": binding}),
+        _installed(api, "validatingadmissionpolicies", POLICY, {"spec": policy}),
+        _installed(api, "validatingadmissionpolicybindings", POLICY, {"spec": binding}),
     ):
         await api.eventually(lambda: _fails(try_it(), POLICY_MESSAGE))
         yield
@@ -52,7 +53,7 @@ async def secrets_webhook_down(api, namespace, folder):
     pki = Pki(folder)
     async with serving(unavailable, pki.server) as host:
         webhook = {
-            "name": "secrets.example.com",
+            "name": WEBHOOK,
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "namespaceSelector": _only(namespace),

@@ -6,7 +6,13 @@ from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import annotations_of
 from hcp_controller.sandbox.objects import machine_config
 from tests.nodepool.fleet import becomes
-from tests.pacing.gate.refusals import POLICY_MESSAGE, deployments_frozen, secrets_webhook_down
+from tests.pacing.gate.refusals import (
+    POLICY,
+    POLICY_MESSAGE,
+    WEBHOOK,
+    deployments_frozen,
+    secrets_webhook_down,
+)
 from tests.support.proxy import ALWAYS, status
 
 LIMIT = "--max-concurrent-rollouts=1"
@@ -40,10 +46,15 @@ async def test_a_pool_whose_write_is_refused_has_no_slot_shows_the_cause_and_sti
     async def replicas():
         return (await refused.deployment())["spec"]["replicas"]
 
+    async def is_logged_by_name():
+        name = f"Policy '{POLICY}' with binding '{POLICY}'" if refusal == "policy" else WEBHOOK
+        return any(name in line for line in stage.controller.log_lines())
+
     async with obstacle:
         await stage.trust("a", "b")
         assert cause in " ".join(await api.eventually(lambda: refused.events("ReconcileError")))
         await stage.waits("refused", "WriteRefused", cause)
+        await api.eventually(is_logged_by_name)
         pool = await shown(commands, "refused", LIMIT)
         assert (pool["phase"], cause in pool["waitingFor"]) == ("Blocked", True), pool
         assert (await stage.controller.metrics()).total("hcp_nodepool_rolling") == 0
