@@ -64,7 +64,7 @@ async def test_an_undo_says_what_to_revert_and_the_revert_is_never_held(mode):
     [name] = site.observed()
     await site.ask(name, undo=True, approved=["production"])
     assert (site.stands(name), site.trusting("AB")) == (("Paused", "WaitingForRevert"), ["dev1"])
-    assert "ConfigMap dev1/ca, prod1/ca: take certificate" in site.status(name).waiting_for
+    assert 'ConfigMap dev1/ca, prod1/ca: take certificate "CN=CA B" (' in site.status(name).waiting_for
 
     await site.user.patch(
         NODE_POOL, "dev1", "dev1", {"metadata": {"annotations": {"hcp-controller/hold": "true"}}}

@@ -2,6 +2,7 @@ import argparse
 import io
 import json
 import textwrap
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
@@ -104,3 +105,16 @@ def test_people_get_a_table_from_standard_input(monkeypatch, capsys):
 def test_a_missing_file_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="No such file"):
         run(str(tmp_path / "absent"))
+
+
+def test_a_root_that_expires_in_25_days_is_usable_with_a_warning(check, tmp_path, capsys):
+    expiry = datetime.now(UTC) + timedelta(days=25)
+    status, report = check(
+        pem("Corp Root", not_after=expiry) + pem("Later", not_after=expiry + timedelta(days=6))
+    )
+    (warning,) = report["warnings"]
+    assert (status, report["valid"]) == (0, True)
+    assert warning.startswith('line 1: certificate "CN=Corp Root" (')
+    assert warning.endswith(f") expires on {expiry.date()}")
+    assert run(str(tmp_path / "input")) == 0
+    assert f"Warning: {warning}" in capsys.readouterr().out

@@ -18,6 +18,7 @@ from hcp_controller.cli.output import console, say
 from hcp_controller.kube.documents import DocumentError, load_objects
 from hcp_controller.telemetry.terminal import visible
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, Certificate, parse_bundle, read_config_map
+from hcp_controller.trust.expiry import expiries
 from hcp_controller.trust.pem import tidy
 
 # Decided before parsing: a broken manifest must not pass as a PEM file with indented certificates.
@@ -207,7 +208,7 @@ def _entry(verdict: _Verdict, now: datetime) -> dict[str, Any]:
             }
             for certificate in (bundle.certificates if bundle else ())
         ],
-        "warnings": bundle.warnings(now) if bundle else [],
+        "warnings": bundle.warnings(now, in_full=True) if bundle else [],
         "reason": error.reason if error else None,
         "error": str(error) if error else None,
     }
@@ -226,14 +227,17 @@ def _show(out: Console, verdict: _Verdict, now: datetime) -> None:
     table.add_column("SHA-256", no_wrap=True)
     table.add_column("EXPIRES", no_wrap=True)
     table.add_column("SUBJECT", overflow="fold")
+    styles = {
+        each.certificate: "red" if each.is_past else "yellow" for each in expiries(bundle.certificates, now)
+    }
     for certificate in sorted(bundle.certificates, key=lambda certificate: certificate.line):
-        expires = Text(str(certificate.not_after.date()), style="red" if certificate.not_after < now else "")
+        expires = Text(str(certificate.not_after.date()), style=styles.get(certificate, ""))
         table.add_row(
             str(certificate.line), certificate.short_fingerprint, expires, Text(certificate.subject)
         )
     out.print(table)
     out.print()
-    for warning in bundle.warnings(now):
+    for warning in bundle.warnings(now, in_full=True):
         tell("Warning:", "yellow", warning)
     count = len(bundle.certificates)
     holds = f"{verdict.source} holds {count} certificate{'s' * (count != 1)}"

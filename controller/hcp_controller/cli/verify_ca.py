@@ -1,17 +1,20 @@
 """`hcp-controller verify-ca`: is every node known to trust the certificates in a file?"""
 
 import argparse
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from hcp_controller.cli.check_bundle import certificates_in
 from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.selector import Selector
+from hcp_controller.nodepool.inputs.bundles import summarise
 from hcp_controller.nodepool.sources import SOURCES
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
 from hcp_controller.report.verify import CAVerdict, verify_ca
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import survey
+from hcp_controller.trust.certificate import Certificate
 
 
 def _selector(text: str) -> Selector:
@@ -54,15 +57,16 @@ def run(args: argparse.Namespace) -> int:
         if args.output == "json":
             print(verdict.json_text())
         else:
-            _print(verdict, len(certificates))
+            _print(verdict, certificates)
         return 0 if verdict.ok else 1
 
     return run_against_cluster(work)
 
 
-def _print(verdict: CAVerdict, certificates: int) -> None:
+def _print(verdict: CAVerdict, certificates: Sequence[Certificate]) -> None:
     out = console()
-    what = "the certificate" if certificates == 1 else f"all {certificates} certificates"
+    what = "the certificate" if len(certificates) == 1 else f"all {len(certificates)} certificates"
+    what += f": {summarise([each.name for each in certificates])}"
     checked = f"{counted(verdict.pools, 'pool')} in {counted(verdict.clusters, 'cluster')}"
     if verdict.ok:
         out.print(f"ok: every node of {checked} is known to trust {what}", style="green", soft_wrap=True)

@@ -14,6 +14,7 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, NotFound
 from hcp_controller.kube.objects import Obj, key_of, labels_of
 from hcp_controller.release.model import minor_of, order_of
+from hcp_controller.trust.subjects import Subjects
 
 REFUSED = "EditRefused"
 
@@ -119,7 +120,7 @@ def without_pools(rollout: Rollout, clusters: Iterable[Obj], pools: Pools) -> tu
 
 
 def certificates(
-    rollout: Rollout, pools: Iterable[Pool], earlier: Iterable[Rollout] = ()
+    rollout: Rollout, pools: Iterable[Pool], earlier: Iterable[Rollout] = (), seen: Subjects | None = None
 ) -> tuple[CertificateStatus, ...]:
     """For the record. Afterwards no bundle may show what a removed one was."""
     edit, observed = rollout.edit, rollout.spec.change.observed
@@ -129,18 +130,13 @@ def certificates(
         changes, bundles = {"Added": sorted(edit.add), "Removed": sorted(edit.remove)}, [*bundles, edit.added]
     else:
         changes = {"Added": list(observed.added), "Removed": list(observed.removed)} if observed else {}
-    subjects = {
-        each.short_fingerprint: each.subject for bundle in bundles if bundle for each in bundle.certificates
-    }
-    on_record = {
-        each.fingerprint: each.subject
-        for other in earlier
-        for each in other.record.certificates
-        if each.subject
-    }
-    subjects = on_record | subjects
+    subjects = seen or Subjects()
+    for other in earlier:
+        for recorded in other.record.certificates:
+            subjects.add(recorded.fingerprint, recorded.subject)
+    subjects.learn(bundles)
     return tuple(
-        CertificateStatus(fingerprint=each, subject=subjects.get(each, "")[:200], change=change)
+        CertificateStatus(fingerprint=each, subject=subjects.of(each), change=change)
         for change, fingerprints in changes.items()
         for each in fingerprints[:64]
     )

@@ -22,6 +22,7 @@ from hcp_controller.fleet.waits import Restraints, Turn
 from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.objects import Key, Obj, dig, name_of
 from hcp_controller.kube.source import Source
+from hcp_controller.trust.subjects import Subjects
 
 # While pools are queued, the scheduler runs once for so large a share of the fleet, and not for each.
 _RUNS_IN_A_SWEEP = 50
@@ -78,6 +79,7 @@ class Board:
         self._cache = cache
         self._implicit = implicit
         self.shard = shard or Shard()
+        self.subjects = Subjects()  # of the certificates that pools have shown
         self._pools: dict[Key, Pool] = {}
         self._waves: Counter[int] = Counter()
         self._claiming: set[Key] = set()

@@ -56,7 +56,7 @@ class Examiner:
         )
         warnings = (*acceptance.warnings(rollout, policy, pools, verdict), *left_out)
         certificates = acceptance.certificates(
-            rollout, self._board.pools.values(), self._board.rollouts.values()
+            rollout, self._board.pools.values(), self._board.rollouts.values(), self._board.subjects
         )
 
         def accepted(each: Rollout) -> Rollout:

@@ -1,7 +1,7 @@
 """Reports on each HostedCluster's bundles: once for the cluster, however many pools it has."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import structlog
 
@@ -14,13 +14,13 @@ from hcp_controller.kube.events import Event
 from hcp_controller.kube.objects import Key, Obj, format_time, is_deleting
 from hcp_controller.kube.reconciler import Pass
 from hcp_controller.nodepool.gather import parse_cluster
-from hcp_controller.nodepool.inputs.bundles import Bundles, gather_bundles, next_warning, summarise
+from hcp_controller.nodepool.inputs.bundles import Bundles, gather_bundles, next_change_of_warnings, summarise
 from hcp_controller.telemetry.gauges import Gauge, Sample
 from hcp_controller.trust.bundle import Bundle, BundleError
+from hcp_controller.trust.expiry import NOTICE
 
 log = structlog.get_logger()
 
-_NOTICE = timedelta(days=30)  # a guess at how long a fleet needs to rotate a CA
 _LABELS = ("namespace", "configmap")
 VALID = Gauge(
     "hcp_trust_bundle_valid", "1 if a bundle that a HostedCluster names is usable, else 0.", _LABELS
@@ -57,8 +57,7 @@ class BundleReconciler:
         if not (self._scope.mode is Mode.MANAGE and self._stock.runs_node_pools(this.view)):
             for event in _events(raw, bundles, this.now):
                 this.record(event)
-        times = (next_warning(bundles, this.now), *_notice_times(bundles, this.now))
-        return min((moment for moment in times if moment and moment > this.now), default=None)
+        return next_change_of_warnings(bundles, this.now)
 
     def _log(self, this: Pass, bundles: Bundles) -> None:
         """Each trouble as it appears. In `observe` there are no Events to tell of it."""
@@ -76,14 +75,8 @@ def _troubles(bundles: Bundles, now: datetime) -> Iterator[tuple[str, str, str, 
             yield "a trust bundle is invalid", named.name, "reason", named.verdict.reason
         elif (expiry := named.verdict.expiry) <= now:
             yield "a trust bundle holds an expired certificate", named.name, "expiry", format_time(expiry)
-        elif expiry <= now + _NOTICE:
+        elif expiry <= now + NOTICE:
             yield "a certificate in a trust bundle expires soon", named.name, "expiry", format_time(expiry)
-
-
-def _notice_times(bundles: Bundles, now: datetime) -> Iterator[datetime]:
-    for named in bundles.values():
-        if isinstance(named.verdict, Bundle) and named.verdict.expiry > now + _NOTICE:
-            yield named.verdict.expiry - _NOTICE
 
 
 def _samples(namespace: str, bundles: Bundles) -> Iterator[Sample]:
@@ -97,7 +90,7 @@ def _events(cluster: Obj, bundles: Bundles, now: datetime) -> Iterator[Event]:
     for named in bundles.values():
         if isinstance(named.verdict, BundleError):
             reason, message = "InvalidTrustBundle", str(named.verdict)
-        elif warnings := named.verdict.warnings(now):
+        elif warnings := named.verdict.warnings(now, in_full=True):
             reason, message = "TrustBundleWarning", f"ConfigMap {named.name}: {summarise(warnings)}"
         else:
             continue

@@ -67,8 +67,8 @@ class NodePoolReconciler:
         self._stores = View(cache)  # for reading outside a pass, which subscribes nobody
         self._catalog = catalog
         self._stock = stock
-        self._reporter = Reporter(metrics)
         self._board = board or Board(cache, settings.pacing.policy)
+        self._reporter = Reporter(metrics, self._board.subjects)
         self._observed: dict[Key, State] = {}
         self._watched: set[Key] = set()  # the pools whose stored evidence is that of our last pass
 

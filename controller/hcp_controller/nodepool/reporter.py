@@ -15,13 +15,14 @@ from hcp_controller.nodepool.assist.advance import delisted
 from hcp_controller.nodepool.rollout.gate import NO_PLACE_FOR_MARKER
 from hcp_controller.nodepool.rollout.phase import Phase, Transition, position_of, stored_phase, transition_of
 from hcp_controller.nodepool.rollout.progress import Progress
-from hcp_controller.nodepool.rollout.rotation import difference, explain_doubts, risks
+from hcp_controller.nodepool.rollout.rotation import difference, explain_doubts, readable_bundles, risks
 from hcp_controller.nodepool.snapshot import Snapshot, is_new_request
 from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.nodepool.wanted import describe, input_warnings
 from hcp_controller.telemetry.gauges import Sample
 from hcp_controller.telemetry.metrics import Metrics
+from hcp_controller.trust.subjects import Subjects
 
 log = structlog.get_logger()
 
@@ -34,7 +35,8 @@ _WARNINGS = {
 
 
 class Reporter:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, subjects: Subjects | None = None) -> None:
+        self._subjects = subjects or Subjects()
         self._metrics = metrics
         self._logged: dict[Key, frozenset[found.Finding]] = {}
         metrics.declare_rollout_reasons(input_.value for input_ in Input)
@@ -44,6 +46,7 @@ class Reporter:
 
     def samples(self, this: Pass, snapshot: Snapshot, progress: Progress, *, acting: bool) -> list[Sample]:
         """Also logs each finding as it appears. A pool that we act on is not worth a warning for a wait."""
+        self._subjects.learn(readable_bundles(snapshot))
         present = frozenset(found.findings(snapshot, progress, this.now))
         if not acting:
             present = frozenset(finding for finding in present if finding.gauge is not found.PENDING)
@@ -75,7 +78,7 @@ class Reporter:
             return
         certificates = state.pending.certificates if state.pending else state.target.certificates
         cluster = {"metadata": snapshot.cluster.metadata.model_dump(include={"namespace", "name", "uid"})}
-        for reason, message in risks(before, certificates, progress.knowledge):
+        for reason, message in risks(before, certificates, progress.knowledge, self._subjects):
             this.record(Event(HOSTED_CLUSTER, cluster, reason, message, warning=True, occurrence=""))
         for hash_ in progress.renewed:
             log.info("gave a token a new value, so that its payload is built anew", revision=hash_)
@@ -99,7 +102,7 @@ class Reporter:
         for reason in progress.changed:
             self._metrics.rollout(reason)
         cause = f"Rolling for a change of {describe(snapshot, progress.changed)}"
-        certificates = difference(before.target.certificates, state.target.certificates)
+        certificates = difference(before.target.certificates, state.target.certificates, self._subjects)
         this.record(
             Event(NODE_POOL, snapshot.raw, "RolloutStarted", "; ".join(filter(None, (cause, certificates))))
         )

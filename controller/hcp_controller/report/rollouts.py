@@ -37,6 +37,12 @@ class ProblemReport(Report):
     message: Text
 
 
+class CertificateRecord(Report):
+    change: Text  # Added or Removed
+    fingerprint: Text
+    subject: Text
+
+
 class TimeLeft(Report):
     seconds: int  # without waits for people
     end: datetime | None  # None while it needs a person
@@ -59,6 +65,7 @@ class RolloutReport(Report):
     waves: list[WaveReport]
     problems: list[ProblemReport]
     warnings: list[Text]
+    certificates: list[CertificateRecord] = []
 
 
 class RolloutList(Report):
@@ -95,6 +102,7 @@ def rollout_report(obj: Obj) -> RolloutReport:
         waves=[_wave(wave, change) for wave in status.waves],
         problems=problems,
         warnings=list(status.warnings),
+        certificates=[CertificateRecord(**each.model_dump()) for each in status.certificates],
     )
 
 

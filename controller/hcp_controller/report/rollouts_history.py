@@ -10,7 +10,7 @@ from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.rollouts import read_status
 from hcp_controller.kube.objects import Obj, dig, format_time
 from hcp_controller.report.base import Report
-from hcp_controller.report.rollouts import rollout_report
+from hcp_controller.report.rollouts import CertificateRecord, rollout_report
 from hcp_controller.report.rollouts_text import Text
 
 _COLUMNS = (
@@ -18,12 +18,6 @@ _COLUMNS = (
     *("start", "end", "undone", "outcome", "reason", "detail"),
 )
 _FORMULA_SIGNS = ("=", "+", "-", "@")
-
-
-class CertificateRecord(Report):
-    change: Text  # Added or Removed
-    fingerprint: Text
-    subject: Text
 
 
 class PoolRecord(Report):

@@ -16,6 +16,7 @@ from typing import Any
 from hcp_controller.trust import pem
 from hcp_controller.trust.certificate import Certificate, read_certificate
 from hcp_controller.trust.errors import BundleError, Reason
+from hcp_controller.trust.expiry import expiries
 from hcp_controller.trust.layout import Flaw, Layout
 
 __all__ = ["KEY", "Bundle", "BundleError", "Certificate", "Reason", "parse_bundle", "read_config_map"]
@@ -25,6 +26,7 @@ KEY = "ca-bundle.crt"
 MAX_BYTES = 4 * 1024 * 1024
 # Keeps the message short enough for an Event.
 _MAX_KEYS_NAMED = 10
+_ODD_SERIAL = "has a zero or negative serial number, which some programs refuse"
 _CONFIG_MAP_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 
 
@@ -54,16 +56,18 @@ class Bundle:
         """When the first certificate expires."""
         return min(certificate.not_after for certificate in self.certificates)
 
-    def warnings(self, now: datetime) -> list[str]:
-        """Flaws of layout, then the rest in line order. None holds an elapsed time, which would churn."""
+    def warnings(self, now: datetime, *, in_full: bool = False) -> list[str]:
+        """Flaws of layout, then the rest in line order. None holds an elapsed time, which would churn.
+
+        `in_full` adds what expires soon, and the subjects, which must not be logged.
+        """
         found = [(line, "a commented-out certificate is not trusted") for line in self.commented_out]
-        for certificate in self.certificates:
-            name = f"certificate {certificate.short_fingerprint}"
-            if certificate.not_after < now:
-                found.append((certificate.line, f"{name} expired on {certificate.not_after.date()}"))
-            if not certificate.positive_serial:
-                problem = "has a zero or negative serial number, which some programs refuse"
-                found.append((certificate.line, f"{name} {problem}"))
+        due = expiries(self.certificates, now)
+        problems = [(each.certificate, each.when) for each in due if each.is_past or in_full]
+        problems += [(each, _ODD_SERIAL) for each in self.certificates if not each.positive_serial]
+        for certificate, problem in problems:
+            name = certificate.name if in_full else certificate.short_fingerprint
+            found.append((certificate.line, f"certificate {name} {problem}"))
         return [*map(str, self.layout.flaws), *(f"line {line}: {warning}" for line, warning in sorted(found))]
 
 

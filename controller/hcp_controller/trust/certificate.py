@@ -48,11 +48,17 @@ class Certificate:
 
     @property
     def name(self) -> str:
-        """For people. A renewed CA often keeps its subject, so the fingerprint goes with it."""
-        subject = self.subject
-        if len(subject) > _MAX_SHOWN:  # the common name comes last
-            subject = f"...{subject[-_MAX_SHOWN:]}"
-        return f'"{subject}" ({self.short_fingerprint})' if subject else self.short_fingerprint
+        return certificate_name(self.short_fingerprint, self.subject)
+
+
+def certificate_name(fingerprint: str, subject: str) -> str:
+    """For people. A renewed CA often keeps its subject, so the fingerprint goes with it."""
+    return f"{quoted(subject)} ({fingerprint})" if subject else fingerprint
+
+
+def quoted(subject: str) -> str:
+    """A long one loses its start, as the common name comes last."""
+    return f'"{subject}"' if len(subject) <= _MAX_SHOWN else f'"...{subject[-_MAX_SHOWN:]}"'
 
 
 def read_certificate(der: bytes, line: int) -> Certificate:

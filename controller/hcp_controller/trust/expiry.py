@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from hcp_controller.trust.certificate import Certificate
 
@@ -19,10 +20,13 @@ class Expiry:
     successor: Certificate | None  # outlasts the notice, and has the same subject but for its numbers
     has_newer: bool  # some certificate that outlasts the notice was issued no earlier
 
-    def __str__(self) -> str:
+    @property
+    def when(self) -> str:
         """Holds no elapsed time, which would churn."""
-        verb = "expired" if self.is_past else "expires"
-        return f"certificate {self.certificate.name} {verb} on {self.certificate.not_after.date()}"
+        return f"{'expired' if self.is_past else 'expires'} on {self.certificate.not_after.date()}"
+
+    def __str__(self) -> str:
+        return f"certificate {self.certificate.name} {self.when}"
 
 
 def expiries(certificates: Sequence[Certificate], now: datetime) -> list[Expiry]:
@@ -45,6 +49,7 @@ def expiries(certificates: Sequence[Certificate], now: datetime) -> list[Expiry]
     ]
 
 
+@lru_cache(maxsize=1024)  # each pass over a pool asks again
 def _family(certificate: Certificate) -> str:
     if "=" not in certificate.subject:  # empty or unreadable
         return certificate.fingerprint

@@ -12,6 +12,7 @@ from hcp_controller.fleet.api.status import Counts, Phase, WavePhase
 from hcp_controller.kube.objects import format_time
 from hcp_controller.report.rollouts import RolloutReport, TimeLeft, WaveReport
 from hcp_controller.report.rollouts_text import rough_duration
+from hcp_controller.trust.certificate import certificate_name
 
 NO_CONTACT = "No contact with the API server; still trying."
 NO_ROLLOUTS = "There are no FleetRollouts."
@@ -84,6 +85,8 @@ def bar(counts: Counts) -> Text:
 def _facts(report: RolloutReport, now: datetime) -> Iterator[tuple[str, str | Text]]:
     yield "Rollout", report.name
     yield "Change", report.change
+    yield "Adds", _certificates(report, "Added")
+    yield "Removes", _certificates(report, "Removed")
     yield "Notice", Text(report.notice, "yellow")
     if report.phase is None:
         return
@@ -96,6 +99,14 @@ def _facts(report: RolloutReport, now: datetime) -> Iterator[tuple[str, str | Te
     yield "Next", _next_step(report) if report.current else ""
     for warning in report.warnings:
         yield "Warning", Text(warning, "yellow")
+
+
+def _certificates(report: RolloutReport, change: str) -> str:
+    found = (each for each in report.certificates if each.change == change)
+    names = [certificate_name(each.fingerprint, each.subject) for each in found]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more, which `rollout history` lists"]
+    return "\n".join(names)
 
 
 def _phase(report: RolloutReport) -> Text:

@@ -12,6 +12,7 @@ from hcp_controller.fleet.scheduling.run import Run
 from hcp_controller.fleet.waits import PAUSED, Wait, restraint
 from hcp_controller.kube.objects import Key
 from hcp_controller.release.model import minor_of
+from hcp_controller.trust.subjects import Subjects
 
 _UNRECORDED = Wait("WaitingForRecord", "waiting for the pool to be listed in its status")
 
@@ -110,9 +111,10 @@ class Obstacles(Desk):
                 and trusted is not None
                 and (lacking := edit.staying(target) - trusted)
             ):
+                name = Subjects((target.bundle, edit.added)).name(min(lacking))
                 return Wait(
                     "WaitingForTrust",
-                    f"not every node of {pool.key} is known to trust certificate {min(lacking)}, which is to "
+                    f"not every node of {pool.key} is known to trust certificate {name}, which is to "
                     f"stay in {target}; roll it out first, or set force",
                 )
         return None

@@ -14,6 +14,7 @@ from hcp_controller.fleet.scheduling.run import LEFT_OUT, Run, Start
 from hcp_controller.fleet.scheduling.waves import Stage
 from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Wait
 from hcp_controller.kube.objects import Key
+from hcp_controller.trust.certificate import certificate_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,9 +107,10 @@ def _cannot_undo(members: Sequence[Member]) -> str:
 def _what_to_revert(run: Run, pools: Sequence[Key]) -> str:
     observed = run.rollout.spec.change.observed
     added, removed = (observed.added, observed.removed) if observed else ((), ())
-    steps = [f"take certificate {each} out" for each in added] + [
-        f"put certificate {each} back" for each in removed
-    ]
+    subjects = {each.fingerprint: each.subject for each in run.rollout.record.certificates}
+    named = {each: certificate_name(each, subjects.get(each, "")) for each in (*added, *removed)}
+    steps = [f"take certificate {named[each]} out" for each in added]
+    steps += [f"put certificate {named[each]} back" for each in removed]
     if not steps:
         edited = ", ".join(observed.inputs if observed else ())
         return (

@@ -13,6 +13,7 @@ from hcp_controller.kube.view import View
 from hcp_controller.nodepool.inputs.written import Written, last_written
 from hcp_controller.nodepool.stored.fingerprint import Input, fingerprint
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, read_config_map
+from hcp_controller.trust.expiry import NOTICE
 
 NO_BUNDLE = fingerprint(None)
 FIELDS = {
@@ -125,6 +126,12 @@ def next_warning(bundles: Bundles, now: datetime) -> datetime | None:
         for certificate in named.verdict.certificates
     )
     return min((expiry for expiry in expiries if now <= expiry < now + timedelta(days=3650)), default=None)
+
+
+def next_change_of_warnings(bundles: Bundles, now: datetime) -> datetime | None:
+    """When a certificate next expires, or comes within the notice."""
+    expiry, beyond_notice = next_warning(bundles, now), next_warning(bundles, now + NOTICE)
+    return min(filter(None, (expiry, beyond_notice and beyond_notice - NOTICE)), default=None)
 
 
 def summarise(warnings: list[str], most: int = 3) -> str:

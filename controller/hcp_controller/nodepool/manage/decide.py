@@ -12,7 +12,7 @@ from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Step
 from hcp_controller.kube.conditions import Condition, merge_conditions
 from hcp_controller.kube.objects import Obj, key_of
-from hcp_controller.nodepool.inputs.bundles import next_warning
+from hcp_controller.nodepool.inputs.bundles import next_change_of_warnings
 from hcp_controller.nodepool.manage.advance import advance
 from hcp_controller.nodepool.manage.handover import finalizers_for
 from hcp_controller.nodepool.manage.health import health_check_steps
@@ -53,7 +53,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Decision:
     status = status_step(snapshot.raw, conditions, now, _status_fields(snapshot, progress.state))
     chores = () if paused else tuple(_chores(snapshot, progress))
     again = next_look(
-        snapshot, progress, now, next_expiry(snapshot, now), next_warning(snapshot.bundles, now)
+        snapshot, progress, now, next_expiry(snapshot, now), next_change_of_warnings(snapshot.bundles, now)
     )
     return Decision(progress, (*work, status), chores, conditions, again)
 

@@ -167,7 +167,7 @@ def _trust(snapshot: Snapshot, inputs: Inputs, now: datetime) -> Condition:
         f"ConfigMap {named.name}, {warning}"
         for named in {named.name: named for named in snapshot.bundles.values()}.values()
         if isinstance(named.verdict, Bundle)
-        for warning in named.verdict.warnings(now)
+        for warning in named.verdict.warnings(now, in_full=True)
     ]
     return Condition("ValidTrustBundle", True, message=summarise(warnings))
 
