@@ -1,9 +1,9 @@
 # observe writes nothing, assist runs beside stock HyperShift, and manage replaces its controllers.
-# The mode also decides which permissions are granted. See docs/modes.md.
+# The mode also decides which permissions are granted. See docs/guides/install.md.
 mode: observe
 
 # The flags of `hcp-controller run`, in camelCase: quietPeriod is --quiet-period. Every flag of
-# docs/configuration.md can be set here, but for mode and fleet.edits.
+# docs/reference/configuration.md can be set here, but for mode and fleet.edits.
 # Folders and files that they name come from extraVolumes.
 controller:
   quietPeriod: 30s
@@ -13,7 +13,7 @@ controller:
 
 fleet:
   # Lets the controller make the edits that FleetRollouts declare, and grants it patching HostedClusters.
-  # Whoever may create a FleetRollout can then edit every cluster. See docs/fleet.md.
+  # Whoever may create a FleetRollout can then edit every cluster. See docs/guides/upgrade-a-fleet.md.
   edits: false
 
 image:
@@ -88,8 +88,8 @@ admissionPolicy:
   enabled: false
   stockUser: system:serviceaccount:hypershift:operator
 
-# In assist mode, holds back stock's router until it has every Route: see docs/router.md. This sets --gate-routers,
-# and installs an admission policy that needs Kubernetes 1.30. Its name is fixed, so enable it in one release only,
-# and set controller.gateRouters in the other shards.
+# In assist mode, holds back stock's router until it has every Route: see docs/reference/control-planes.md.
+# This sets --gate-routers, and installs an admission policy that needs Kubernetes 1.30. Its name is fixed,
+# so enable it in one release only, and set controller.gateRouters in the other shards.
 routerGate:
   enabled: false

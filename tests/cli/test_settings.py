@@ -144,7 +144,7 @@ def test_the_command_exits_2_with_one_line(tmp_path, variable, line):
     assert (result.returncode, result.stderr) == (2, f"hcp-controller: {line}\n")
 
 
-def test_the_manual_lists_the_current_options():
+def test_the_generated_reference_is_current():
     command = [sys.executable, ROOT / "scripts" / "generate_docs.py", "--check"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

@@ -64,7 +64,7 @@ def kubectl(tools, cluster, tmp_path_factory):  # noqa: F811
 
 
 def test_it_takes_the_manuals_examples_and_each_kind_of_change(kubectl):
-    blocks = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs" / "fleet.md").read_text(), re.M | re.S)
+    blocks = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/reference/fleet.md").read_text(), re.M | re.S)
     objects = [yaml.safe_load(block) for block in blocks if block.startswith(f"apiVersion: {API_VERSION}")]
     assert {obj["kind"] for obj in objects} == MODELS.keys()
     objects += [

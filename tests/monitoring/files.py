@@ -16,7 +16,7 @@ GROUPS = yaml.safe_load(ALERTS_FILE.read_text())["groups"]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"]}
 DASHBOARD = json.loads((ROOT / "chart" / "files" / "dashboard.json").read_text())
 PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
-MANUAL = ROOT / "docs" / "metrics.md"
+MANUAL = ROOT / "docs" / "reference" / "metrics.md"
 
 SELECTOR = re.compile(r"(\w+)\{([^}]*)\}")
 GROUPING = re.compile(r"\b(?:by|on) \(([^)]*)\)")

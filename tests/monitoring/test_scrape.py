@@ -110,7 +110,9 @@ async def test_every_alert_and_panel_works_on_what_prometheus_scrapes(api, prome
 async def test_the_metrics_pass_promtool_and_are_those_in_the_manual(running, program):
     text = (await running.metrics()).text
     exported = set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
-    documented = set(re.findall(r"^\| `([a-z_]+)` \|", MANUAL.read_text(), re.MULTILINE))
+    documented = set(
+        re.findall(r"(?:^\| `|`(?=process_|python_))([a-z_]+)`", MANUAL.read_text(), re.MULTILINE)
+    )
     assert documented == exported | object_gauges().keys()
 
     command = [program("promtool"), "check", "metrics"]

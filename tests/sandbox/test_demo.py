@@ -92,7 +92,7 @@ async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path
     # Settings meant for another controller must not reach the demo's.
     env = {"PYTHONPATH": str(site), "HCP_MODE": "observe"}
     with Demo(tmp_path, binaries, "--keep", env=env) as demo:
-        await demo.prints("kubectl get events")
+        await demo.prints("Every guide")
         said = " ".join(demo.output.split())
         assert "Stand-ins: stock HyperShift's NodePool controller" in said
         assert "No NodePool's spec changed" in said

@@ -6,6 +6,7 @@ from functools import partial
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.kinds import CONFIG_MAP, SECRET
 from hcp_controller.kube.objects import Key, name_of, secret_text
+from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.demo import fleet
 from hcp_controller.sandbox.demo.commands import ask, show
 from hcp_controller.sandbox.demo.fleet import BANK, LAB, NAMESPACE, POOLS, SHARED, SHARING, SHOP
@@ -13,12 +14,14 @@ from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.stock import fingerprints, names
 from hcp_controller.sandbox.stock.payload import merged_bundles
 
+NEWEST_VERSION = "4.21.2"  # the control planes run it, so that a pool may be given any release
 _MERGED_COPY = "machine-config-server"
 
 
 class AssistedTrustScenes:
     def __init__(self) -> None:
         self._bundles = fleet.Bundles()
+        self.files = {"old-ca.pem": self._bundles.root, "new-ca.pem": new_ca("Corporate Root 3").pem}
 
     async def fleet(self, stage: Stage) -> None:
         stage.narrator.scene("Three hosted clusters, four node pools")
@@ -26,7 +29,7 @@ class AssistedTrustScenes:
             f"Stock runs them, and the controller assists. Two clusters name the ConfigMap {SHARED}: "
             "one for its nodes, one for its proxy."
         )
-        await stage.apply(*fleet.clusters(self._bundles))
+        await stage.apply(*fleet.clusters(self._bundles, NEWEST_VERSION))
         for cluster in (SHOP, BANK, LAB):
             copy = partial(stage.client.get, CONFIG_MAP, cluster.control_plane_namespace, _MERGED_COPY)
             await stage.until("the bundles to be copied", copy)
@@ -112,6 +115,20 @@ class AssistedTrustScenes:
         await _boots(stage, "shop-web", nodes=3)
         self._check_nodes(stage, "The node boots, with the good certificates.", self._bundles.rotated)
         _check_rollouts(stage, "The undo rolled nothing either.", SHARING)
+
+    async def doubts(self, stage: Stage) -> None:
+        narrator = stage.narrator
+        narrator.scene("What the controller cannot prove, it asks you about")
+        narrator.say(
+            "A node that booted around the broken edit may have got it. The demo has checked the nodes, "
+            "so it vouches for them with the annotation hcp-controller/acknowledge."
+        )
+        async with stage.reaction():
+            for cluster in (SHOP, BANK):
+                patch = {"metadata": {"annotations": {"hcp-controller/acknowledge": "checked"}}}
+                await stage.client.patch(HOSTED_CLUSTER, NAMESPACE, cluster.name, patch)
+        await stage.event(NODE_POOL, Key(NAMESPACE, "shop-web"), "Normal", "vouch")
+        _check_rollouts(stage, "That rolled nothing.", SHARING)
 
     def _check_nodes(self, stage: Stage, claim: str, shared: str) -> None:
         machines = stage.running_stock.machines

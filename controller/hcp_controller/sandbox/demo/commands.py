@@ -10,7 +10,7 @@ from hcp_controller.kube.objects import Obj
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.errors import SandboxError
 
-_ONLY_FOR_RUN = ("--no-leader-elect", "--marker=", "--gate-routers")
+_ONLY_FOR_RUN = ("--no-leader-elect", "--marker=", "--gate-routers", "--hand-over")
 _SHOWN = 5  # lines from each end of a long output
 
 

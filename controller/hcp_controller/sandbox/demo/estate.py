@@ -9,11 +9,11 @@ from hcp_controller.fleet.api.kinds import ROLLOUT_POLICY
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Key, Obj
 from hcp_controller.sandbox.demo.commands import tell
-from hcp_controller.sandbox.demo.fleet import SHARED, stock_rests
+from hcp_controller.sandbox.demo.fleet import SHARED, running, stock_rests
 from hcp_controller.sandbox.demo.rollouts import reaches
 from hcp_controller.sandbox.demo.stage import Stage
-from hcp_controller.sandbox.objects import ClusterBuilder, bundle, labelled, merged
-from hcp_controller.sandbox.releases import NEW_VERSION, release_image
+from hcp_controller.sandbox.objects import ClusterBuilder, bundle, labelled
+from hcp_controller.sandbox.releases import NEW_VERSION
 from hcp_controller.sandbox.stock import Node
 from hcp_controller.sandbox.stock.machines import Start
 
@@ -61,7 +61,7 @@ class Estate:
         builders = {name: ClusterBuilder(name, name) for name in CLUSTERS}
         for name, builder in builders.items():
             await stage.apply(*builder.namespaces(), bundle(name, SHARED, trusted), *builder.prerequisites())
-            cluster = _running(builder.hosted_cluster(trust_bundle=SHARED), control_planes)
+            cluster = running(builder.hosted_cluster(trust_bundle=SHARED), control_planes)
             await stage.apply(labelled(cluster, {"env": CLUSTERS[name]}))
         for builder in builders.values():
             plane = builder.control_plane_namespace
@@ -135,11 +135,3 @@ class Estate:
 
 def nodes_of(stage: Stage, pools: Collection[Key]) -> dict[Key, list[Node]]:
     return {pool: stage.running_stock.machines.nodes(*pool) for pool in pools}
-
-
-def _running(cluster: Obj, version: str) -> Obj:
-    """The HostedCluster, installed at another version."""
-    release = {"version": version, "image": release_image(version)}
-    history = [each | release for each in cluster["status"]["version"]["history"]]
-    status = {"version": {"desired": release, "history": history}}
-    return merged(cluster, {"spec": {"release": {"image": release["image"]}}, "status": status})

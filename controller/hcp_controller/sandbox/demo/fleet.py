@@ -10,7 +10,8 @@ from hcp_controller.kube.conditions import is_true
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.demo.stage import Stage
-from hcp_controller.sandbox.objects import ClusterBuilder, bundle
+from hcp_controller.sandbox.objects import ClusterBuilder, bundle, labelled, merged
+from hcp_controller.sandbox.releases import NEW_VERSION, release_image
 
 NAMESPACE = "clusters"
 SHARED = "corporate-ca"
@@ -19,6 +20,7 @@ SHOP, BANK, LAB = (ClusterBuilder(NAMESPACE, name) for name in ("shop", "bank", 
 POOLS = {"shop-web": SHOP, "shop-batch": SHOP, "bank-workers": BANK, "lab-workers": LAB}
 SHARING = [pool for pool, cluster in POOLS.items() if cluster != LAB]
 _USES = {SHOP: f"{SHARED} (nodes)", BANK: f"{SHARED} (proxy)", LAB: f"{_OTHER} (nodes)"}
+_ENVIRONMENTS = {SHOP: "production", BANK: "production", LAB: "canary"}
 _BETWEEN_LOOKS = 0.5
 _PATIENCE = 180  # seconds; on a busy machine, thirty pools need more than a minute
 
@@ -28,6 +30,7 @@ class Bundles:
 
     def __init__(self) -> None:
         root, issuing = new_ca("Corporate Root").pem, new_ca("Corporate Issuing").pem
+        self.root = root
         self.next_root = new_ca("Corporate Root 2").pem
         self.first = root + issuing
         self.reformatted = f"# Reviewed for the audit\n{issuing}\n{root}{issuing}".replace("\n", "\r\n")
@@ -40,15 +43,18 @@ def shared(text: str) -> Obj:
     return bundle(NAMESPACE, SHARED, text)
 
 
-def clusters(bundles: Bundles) -> list[Obj]:
-    return [
-        *LAB.namespaces(),
-        shared(bundles.first),
-        bundle(NAMESPACE, _OTHER, bundles.other),
-        *SHOP.complete(trust_bundle=SHARED),
-        *BANK.complete(proxy_ca=SHARED),
-        *LAB.complete(trust_bundle=_OTHER),
-    ]
+def clusters(bundles: Bundles, version: str = NEW_VERSION) -> list[Obj]:
+    """`version` is that of their control planes."""
+    hosted = {
+        SHOP: SHOP.hosted_cluster(trust_bundle=SHARED),
+        BANK: BANK.hosted_cluster(proxy_ca=SHARED),
+        LAB: LAB.hosted_cluster(trust_bundle=_OTHER),
+    }
+    objects = [*LAB.namespaces(), shared(bundles.first), bundle(NAMESPACE, _OTHER, bundles.other)]
+    for builder, cluster in hosted.items():
+        objects += [*builder.namespaces(), *builder.prerequisites()]
+        objects.append(labelled(running(cluster, version), {"env": _ENVIRONMENTS[builder]}))
+    return objects
 
 
 def pools() -> list[Obj]:
@@ -85,3 +91,11 @@ async def show_pools(stage: Stage, rollouts: Callable[[Stage, str], int]) -> Non
             [Text(cell, style) for cell in (pool, _USES[cluster], user_data.split("-")[-1], str(count))]
         )
     stage.narrator.table(("POOL", "TRUSTS", "CONFIG", "ROLLOUTS"), rows)
+
+
+def running(cluster: Obj, version: str) -> Obj:
+    """The HostedCluster, installed at another version."""
+    release = {"version": version, "image": release_image(version)}
+    history = [each | release for each in cluster["status"]["version"]["history"]]
+    status = {"version": {"desired": release, "history": history}}
+    return merged(cluster, {"spec": {"release": {"image": release["image"]}}, "status": status})

@@ -13,6 +13,7 @@ from hcp_controller.runtime.errors import first_error
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.cluster import Cluster, embedded_cluster
 from hcp_controller.sandbox.controller import ControllerProcess
+from hcp_controller.sandbox.demo import playground
 from hcp_controller.sandbox.demo.endpoints import CloudBalancer
 from hcp_controller.sandbox.demo.machines import RecordingClusterApi
 from hcp_controller.sandbox.demo.narrator import Narrator
@@ -23,7 +24,7 @@ from hcp_controller.sandbox.fleet_crds import install_fleet_crds
 from hcp_controller.sandbox.objects import namespace
 from hcp_controller.sandbox.releases import write_releases
 from hcp_controller.sandbox.standins import Copier, InPlaceUpgrader, Kubelet
-from hcp_controller.sandbox.stock import Stock
+from hcp_controller.sandbox.stock import NodePoolOperator, Stock
 
 _STAND_INS = (
     "Stand-ins: Cluster API, the kubelet, the load balancer, and the HyperShift operators that copy "
@@ -35,6 +36,9 @@ _STOCK_STAND_INS = (
     "got from that server."
 )
 _STOCK_NAMESPACE = "hypershift"
+_STOCK_USER = "system:serviceaccount:hypershift:operator"  # whom the hand-over policy refuses
+_RELEASES = "releases"
+_BOOT_FAILURE = "simulated: the instance did not boot"
 _COPY_LAG_SECONDS = 1
 _MOVES_IN_A_ROLLOUT = 6  # for two nodes: each is made, boots, and replaces an old one
 
@@ -48,7 +52,7 @@ def play(story: Story, binaries: Path, narrator: Narrator, *, keep: bool = False
     if story.simulated:
         narrator.say(story.simulated)
     with embedded_cluster(binaries) as cluster:
-        releases = write_releases(cluster.folder / "releases", story.versions)
+        releases = write_releases(cluster.folder / _RELEASES, story.versions)
         flags = ["--release-dir", str(releases), *story.flags]
         controller = ControllerProcess(cluster.workspace, cluster.kubeconfig_for("hcp-controller"), flags)
         try:
@@ -66,13 +70,20 @@ async def _perform(
     started: float,
     keep: bool,
 ) -> None:
-    async with Client.connect(cluster.kubeconfig) as client, anyio.create_task_group() as tasks:
+    async with (
+        Client.connect(cluster.kubeconfig) as client,
+        Client.connect(cluster.kubeconfig_for(_STOCK_USER)) as stocks_client,
+        anyio.create_task_group() as tasks,
+    ):
         machines = RecordingClusterApi(client, story.rollout_seconds)
         stock = None
         if story.beside_stock:
             await apply(client, namespace(_STOCK_NAMESPACE))
             pace = story.rollout_seconds / _MOVES_IN_A_ROLLOUT
-            stock = Stock(client, lease_namespace=_STOCK_NAMESPACE, lag=_COPY_LAG_SECONDS, pace=pace)
+            stock = Stock(client, lag=_COPY_LAG_SECONDS, pace=pace)
+            stock.operator = NodePoolOperator(stocks_client, lease_namespace=_STOCK_NAMESPACE)
+            if story.bad_version:
+                stock.machines.break_release(story.bad_version, _BOOT_FAILURE)
             await tasks.start(stock.run)
         else:
             upgrader = InPlaceUpgrader(client, story.rollout_seconds)
@@ -104,13 +115,14 @@ async def _stay_up(story: Story, cluster: Cluster, stage: Stage) -> None:
         narrator.verbatim(f"Kubeconfig:  {cluster.kubeconfig}")
         narrator.verbatim(f"Metrics:     http://{stage.controller.address}/metrics")
         narrator.verbatim(f"Log:         {stage.controller.log_path}")
-        narrator.say("In another terminal:")
-        narrator.verbatim(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")
-        narrator.verbatim(f"export HCP_RELEASE_DIR={shlex.quote(str(cluster.folder / 'releases'))}")
-        if (cluster.binaries / "kubectl").exists():
-            narrator.verbatim(f'export PATH={shlex.quote(str(cluster.binaries))}:"$PATH"')
-        for arguments in story.to_try:
-            narrator.verbatim(f"kubectl {arguments}")
+        narrator.say("In another terminal, this sets up kubectl, helm and hcp-controller for the demo:")
+        script = playground.prepare(cluster, cluster.folder / _RELEASES, story.files)
+        narrator.verbatim(f". {shlex.quote(str(script))}")
+        narrator.say("Then try:")
+        for command in story.to_try:
+            narrator.verbatim(command)
+        if story.has_guides:
+            narrator.say("Every guide in docs/guides works in that terminal. Begin with evaluate.md.")
         await anext(signals)
 
 

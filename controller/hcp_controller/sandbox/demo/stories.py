@@ -1,7 +1,7 @@
 """The stories that the demo can tell, by name."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from hcp_controller.kube.client import Client
 from hcp_controller.sandbox.demo import assisted, endpoints, rotation, router, trust, upgrade
@@ -9,12 +9,13 @@ from hcp_controller.sandbox.demo.estate import FULL_SIZE, Size
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.releases import NEW_VERSION, OLD_VERSION
 from hcp_controller.sandbox.standins import Kubelet, StandIn
+from hcp_controller.sandbox.stock.planes import ControlPlanes
 
 _EDIT_AND_WATCH = (
-    f"edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
-    f"get events --namespace {trust.NAMESPACE}",
+    f"kubectl edit configmap {trust.SHARED} --namespace {trust.NAMESPACE}",
+    f"kubectl get events --namespace {trust.NAMESPACE}",
 )
-_LOOK_AT_ROLLOUTS = ("get rolloutpolicies,fleetrollouts", "get nodepools,machines --all-namespaces")
+_LOOK_AT_ROLLOUTS = ("hcp-controller rollout list", "kubectl get nodepools,machines --all-namespaces")
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,16 @@ class Story:
     scenes: Sequence[Callable[[Stage], Awaitable[None]]]
     flags: Sequence[str] = ()  # for `hcp-controller run`
     rollout_seconds: float = 2  # long enough to catch a pool in the act
-    to_try: Sequence[str] = ()  # kubectl arguments, suggested by --keep
+    to_try: Sequence[str] = ()  # commands that --keep suggests
+    files: Mapping[str, str] = field(default_factory=dict)  # that --keep leaves to play with, by name
+    has_guides: bool = False  # the manual's guides can be followed on what it leaves
     see_also: str = ""
     beside_stock: bool = False  # a stand-in for stock HyperShift runs the pools
     stand_ins: Sequence[Callable[[Client], StandIn]] = ()  # further ones that its scenes need
     simulated: str = ""  # what those stand for
     fleet_rollouts: bool = False  # their CRDs are installed
     versions: Sequence[str] = (OLD_VERSION, NEW_VERSION)  # of the releases that exist
+    bad_version: str = ""  # one of them, whose Machines fail from the start
 
 
 def tour() -> Story:
@@ -41,12 +45,18 @@ def tour() -> Story:
             bundles.cosmetic_edit,
             bundles.new_ca,
             bundles.broken_bundle,
+            bundles.doubts,
         ),
-        flags=("--mode=assist", "--marker=generated", "--gate-routers"),
+        flags=("--mode=assist", "--marker=generated", "--gate-routers", "--hand-over"),
         beside_stock=True,
-        stand_ins=(endpoints.StockApiBalancer, Kubelet),
-        simulated="Also simulated: stock's router component, its wait for a balancer, and the kubelet.",
-        to_try=("get nodepools,machines,hostedcontrolplanes,replicasets --all-namespaces", *_EDIT_AND_WATCH),
+        stand_ins=(endpoints.StockApiBalancer, ControlPlanes, Kubelet),
+        simulated="Also simulated: stock's control planes with their routers, and the kubelet.",
+        fleet_rollouts=True,
+        versions=(OLD_VERSION, NEW_VERSION, assisted.NEWEST_VERSION),
+        bad_version=assisted.NEWEST_VERSION,
+        to_try=("hcp-controller status", "hcp-controller doctor", *_EDIT_AND_WATCH),
+        files=bundles.files,
+        has_guides=True,
         see_also='Across 30 pools: make demo ARGS="--story upgrade", or ARGS="--story rotation"',
     )
 
@@ -61,7 +71,10 @@ def without_stock() -> Story:
             bundles.broken_bundle,
             endpoints.no_balancer,
         ),
-        to_try=("get nodepools,machinedeployments,controlplanecomponents --all-namespaces", *_EDIT_AND_WATCH),
+        to_try=(
+            "kubectl get nodepools,machinedeployments,controlplanecomponents --all-namespaces",
+            *_EDIT_AND_WATCH,
+        ),
     )
 
 
@@ -80,6 +93,7 @@ def paced_rotation(size: Size = FULL_SIZE) -> Story:
         flags=rotation.FLAGS,
         rollout_seconds=1,
         beside_stock=True,
+        stand_ins=(ControlPlanes, Kubelet),
         fleet_rollouts=True,
         to_try=_LOOK_AT_ROLLOUTS,
     )
@@ -92,6 +106,7 @@ def gated_upgrade(size: Size = FULL_SIZE) -> Story:
         flags=upgrade.FLAGS,
         rollout_seconds=1,
         beside_stock=True,
+        stand_ins=(ControlPlanes, Kubelet),
         fleet_rollouts=True,
         versions=upgrade.VERSIONS,
         simulated=f"Also simulated: the bad release. The stand-in fails each Machine of {upgrade.BAD}.",
