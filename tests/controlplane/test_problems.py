@@ -10,6 +10,7 @@ from hcp_controller.controlplane.stock_gate.record import CLOSED, DEADLINE, GATE
 from hcp_controller.kube.kinds import DEPLOYMENT, POD
 from hcp_controller.kube.objects import Key, format_time
 from hcp_controller.report.problems.planes import SOURCES, plane_problems, plane_wait
+from hcp_controller.runtime.survey import Survey
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.objects import ClusterBuilder, annotated, labelled, merged, namespace
 from tests.controlplane.stock_router import router_config, router_deployment, stock_file
@@ -226,6 +227,14 @@ async def test_an_absent_control_plane_is_explained_by_its_hosted_cluster(site):
     assert (await site.only("critical", "ControlPlaneAbsent")).causes == [
         "ValidReleaseImage is False: too old"
     ]
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=str)
+async def test_what_the_user_may_not_read_is_not_called_absent(site, source, monkeypatch):
+    survey = await fresh_survey(site.server, {}, SOURCES)
+    survey.cache.stores[source].replace((), site.server.version)
+    monkeypatch.setattr(Survey, "unseen", frozenset({source}))
+    assert await plane_problems(survey, HostedCluster.model_validate(GUEST.hosted_cluster()), site.now) == []
 
 
 async def test_a_new_cluster_is_not_critical_in_its_first_minutes(site):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from hcp_controller.api.controlplane import MANAGED_LABEL, HostedControlPlane, Route, Service
 from hcp_controller.api.scope import Mode
-from hcp_controller.api.sources import SERVICES
+from hcp_controller.api.sources import HOSTED_CLUSTERS, SERVICES
 from hcp_controller.api.stock import CONTROL_PLANE_LEASES
 from hcp_controller.controlplane import sources
 from hcp_controller.controlplane.gather import by_name, parse_each, service_warnings
@@ -27,6 +27,7 @@ _MOST_NAMES = 3
 @dataclass(frozen=True, slots=True)
 class Plane:
     survey: Survey
+    mode: Mode | None  # of its controller, if that is known
     snapshot: Snapshot
     now: datetime
 
@@ -46,7 +47,7 @@ class Plane:
     def is_managed(self) -> bool:
         """Whether `manage` runs it, which reports no more than InfrastructureReady."""
         handed_over = self.snapshot.plane.metadata.labels.get(MANAGED_LABEL) == "true"
-        return (handed_over or self.survey.options.mode is Mode.MANAGE) and not self._stock_runs_it
+        return (handed_over or self.mode is Mode.MANAGE) and not self._stock_runs_it
 
     @property
     def _stock_runs_it(self) -> bool:
@@ -80,13 +81,14 @@ class Plane:
 
 def look_at_plane(survey: Survey, stored: Obj, plane: HostedControlPlane, now: datetime) -> Plane:
     view, namespace = survey.view, plane.metadata.namespace
+    options = survey.options_for(next(iter(view.find(HOSTED_CLUSTERS, "control-plane", namespace)), None))
     routes = within_limit(view.find(sources.ROUTES, "relevant", namespace))
     services = view.find(SERVICES, "namespace", namespace)
     snapshot = Snapshot(
         settings=ControlPlaneSettings(survey.scope),
         stored=stored,
         plane=plane,
-        switches=Switches.of(plane, survey.scope.managed_service),
+        switches=Switches.of(plane, options.managed_service),
         release=None,
         routes=parse_each(sources.ROUTES.kind, Route, routes),
         services=parse_each(SERVICES.kind, Service, services),
@@ -99,12 +101,12 @@ def look_at_plane(survey: Survey, stored: Obj, plane: HostedControlPlane, now: d
             deployment=view.get(sources.ROUTER_DEPLOYMENTS, namespace, ROUTER),
         ),
     )
-    return Plane(survey, snapshot, now)
+    return Plane(survey, options.mode, snapshot, now)
 
 
 def sees(survey: Survey, *needed: Source) -> bool:
     """What the user may not read is not known to be absent."""
-    return all(source in survey.cache.stores for source in needed)
+    return survey.unseen.isdisjoint(needed)
 
 
 def problem(

@@ -68,9 +68,11 @@ def awaited_routes(plane: Plane) -> list[str]:
 def gate_problem(namespace: Obj, plane: Plane | None, now: datetime) -> Problem:
     name, deadline = name_of(namespace), Record.of(namespace).deadline
     command = f"kubectl label namespace {name} {GATE}-"
-    has_router = plane is not None and plane.snapshot.router.deployment is not None
+    lacks_router = plane is None or (
+        plane.snapshot.router.deployment is None and plane.sees(ROUTER_DEPLOYMENTS)
+    )
     # A gate closes as its namespace appears. The time of one that was closed by hand is not recorded.
-    since = None if has_router else parse_time(namespace["metadata"].get("creationTimestamp"))
+    since = parse_time(namespace["metadata"].get("creationTimestamp")) if lacks_router else None
     if deadline and now < deadline + _TIME_TO_OPEN:
         return problem(
             Severity.WARNING,
@@ -81,9 +83,9 @@ def gate_problem(namespace: Obj, plane: Plane | None, now: datetime) -> Problem:
             since,
         )
     overdue = f"was due to open at {format_time(deadline)}" if deadline else "has no deadline"
-    effect = "a deleted router would not come back" if has_router else "the router cannot start"
+    effect = "the router cannot start" if lacks_router else "a deleted router would not come back"
     return problem(
-        Severity.WARNING if has_router else Severity.CRITICAL,
+        Severity.CRITICAL if lacks_router else Severity.WARNING,
         "RouterGateStuck",
         f"router: its gate is closed and {overdue}, so {effect}",
         f"Open the gate: {command}",
