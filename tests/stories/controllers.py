@@ -32,6 +32,10 @@ class Controllers:
     def errors(self):
         return [error for process in self._running.values() for error in process.errors.values()]
 
+    def on_publish(self, listener):
+        for process in self._running.values():
+            process.publish = listener
+
     async def start(self):
         """Those that are not running."""
         self.writes_to_live = None

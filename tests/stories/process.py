@@ -82,6 +82,7 @@ class Process:
         self._queue = {}  # of reconcilers with keys, in order of arrival
         self._timers = {}
         self.errors = {}  # of each pool's last pass
+        self.publish = list  # called with the samples of a pass
 
     async def start(self):
         options = self._options
@@ -150,7 +151,7 @@ class Process:
     async def _reconcile(self, reconciler, key):
         read, now, readers = set(), self._now(), self._readers[reconciler]
         view = View(self._cache, lambda topic: read.add(readers.add(key, topic)))
-        this = Pass(key, now, view, Applier(self._client, self._cache), self._record, list)
+        this = Pass(key, now, view, Applier(self._client, self._cache), self._record, self.publish)
         self.errors.pop(key, None)
         try:
             again, complete = await reconciler.reconcile(this), True

@@ -180,6 +180,8 @@ class NodePoolReconciler:
                 self._tell_of(this, snapshot, error)
                 await self._give_way(this, visit, authority, refusal(str(error)))
             raise
+        if _is_an_attempt(assessment):
+            self._publish(this, assessment)
         if decision.progress:
             self._watched.add(this.key)
         else:
@@ -209,11 +211,15 @@ class NodePoolReconciler:
                 visit.report(_facts(assessment, this.now))
         elif pool.claim.obstacle is None:
             return None
-        progress = assessment.decision.progress
-        if progress:
-            this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
+        if not _is_an_attempt(assessment):
+            self._publish(this, assessment)
+        if progress := assessment.decision.progress:
             self._reporter.lasting(this, assessment.snapshot, progress)
         return assessment
+
+    def _publish(self, this: Pass, assessment: Assessment) -> None:
+        if progress := assessment.decision.progress:
+            this.publish(self._reporter.samples(this, assessment.snapshot, progress, acting=True))
 
     async def _apply_steps(self, this: Pass, assessment: Assessment) -> None:
         snapshot, decision = assessment.snapshot, assessment.decision
@@ -249,6 +255,14 @@ def _facts(assessment: Assessment, now: datetime) -> Pool:
     if progress and progress.baseline and progress.state not in (None, snapshot.state):
         pool = replace(pool, unfinished=True)  # storing it wakes the pool, which may then have a change
     return replace(pool, trouble=Trouble.BLOCKED) if snapshot.veto else pool
+
+
+def _is_an_attempt(assessment: Assessment) -> bool:
+    """Whether it starts a rollout, or tries a refused one again. That shows only once the writes are made."""
+    progress = assessment.decision.progress
+    if progress is None or progress.wait or assessment.snapshot.veto:
+        return False
+    return progress.started or bool(progress.state and progress.state.refusal)
 
 
 def _is_refusal(error: ApiError) -> bool:
