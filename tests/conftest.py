@@ -6,7 +6,7 @@
         await api.apply(bundle(guest.namespace, "ca", new_ca().pem))
         machines = await api.play(ClusterApi)                # hcp_controller.sandbox.standins
         running = await controller("--workers=2")
-        await running.settled()
+        await running.idle()
         running.mark()                                       # `running.writes()` counts from here
 
         await api.apply(bundle(guest.namespace, "ca", new_ca().pem))
@@ -20,7 +20,8 @@
                 objects, ServiceAccounts and Roles are the test's to remove. It takes Cluster API's
                 objects as v1beta1, and converts them where TEST_CAPI=v1beta2.
 `controller`    Starts `hcp-controller run` as a user of its own (support/controllers.py). The result has
-                `stop`, `kill`, `restart`, `settled`, `metrics`, `logs`, `requests` and `writes`. The test
+                `stop`, `kill`, `restart`, `idle`, `metrics`, `logs`, `requests` and `writes`. Await `idle`
+                before saying that something has not happened (support/idle.py), and never sleep. The test
                 fails if a log line is not JSON, or holds a traceback, an IP address or a host that the
                 test's objects use.
 `proxy`         Injects faults in front of the API server; has a `kubeconfig` and a `user` (support/proxy.py).
@@ -30,6 +31,8 @@
 """
 
 import os
+import signal
+from contextlib import closing
 
 import anyio
 import pytest
@@ -44,10 +47,15 @@ from tests.support import programs
 from tests.support.api import Api
 from tests.support.controllers import Controllers
 from tests.support.crds import ARE_REAL, CAPI, crds_with
+from tests.support.nursery import Nursery
 from tests.support.proxy import Proxy
 
 # Tests start the controller many times, and each start would compile it anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# A run in the background inherits "ignore SIGINT", and would pass that on. A handler is not passed on.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, lambda *_: None)
 
 CRDS = crds_with(CAPI)
 
@@ -77,6 +85,12 @@ def release_dir(tmp_path_factory):
     return write_releases(tmp_path_factory.mktemp("releases"))
 
 
+@pytest.fixture(scope="session")
+def nursery(cluster):
+    with closing(Nursery(cluster.workspace)) as nursery:
+        yield nursery
+
+
 @pytest.fixture
 async def api(cluster):
     async with Api(await Credentials.load(cluster.kubeconfig)) as api:
@@ -89,8 +103,8 @@ async def api(cluster):
 
 
 @pytest.fixture
-async def controller(cluster, api, release_dir):
-    controllers = Controllers(cluster, release_dir)
+async def controller(cluster, api, nursery, release_dir):
+    controllers = Controllers(cluster, api, nursery, release_dir)
     yield controllers
     await controllers.kill_all()
     for started in controllers.started:  # pytest shows this only beside a failure

@@ -32,7 +32,7 @@ async def test_assist_brings_a_new_ca_to_the_nodes(api, controller):
     pool = await StockPool.run_by(stock, proxy=True)
     before = pool.nodes[0].certificates
     running = await controller("--mode=assist")
-    await running.settled()
+    await running.idle()
     await api.apply(bundle(pool.namespace, "user-ca", pem("b")))
 
     async def arrived():

@@ -47,7 +47,7 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(
         await stock.settle(fleet.namespace)
         for pool in fleet.pools.values():
             await pool.condition("UpdatingConfig", False)
-        await running.settled()
+        await running.idle()
 
     async def states():
         return [
@@ -67,7 +67,7 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(
         await serve(api, "v1beta2", "v1beta1", conversion=conversion)
         await api.eventually(has_changed_over)
         await migrate(api)
-    await running.settled()
+    await running.idle()
     assert await states() == before
     assert running.writes(events=False) == []
     async with Client.connect(cluster.kubeconfig) as plain:
@@ -75,7 +75,7 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(
             await plain.get(MACHINE_DEPLOYMENT, guest.control_plane_namespace, "replace")
 
     await running.restart()
-    await running.settled()
+    await running.idle()
     assert running.writes(events=False) == []
     running.mark()
     reader = AuditReader(cluster.audit_log, "command-reader")

@@ -173,7 +173,7 @@ async def test_a_bundle_that_only_the_file_has_and_an_in_place_template(api, con
     await api.apply(bundle(fleet.namespace, "ca", OLD))
     guest = await fleet.cluster("one", "Agent", trust_bundle="ca")
     await fleet.pool(guest, "workers", upgrade_type="InPlace")
-    await (await controller()).settled()
+    await (await controller()).idle()
 
     urgent = annotated(guest.hosted_cluster(trust_bundle="other"), {"hcp-controller/roll-now": "1"})
     plan = await commands.plan(bundle(fleet.namespace, "other", NEW), urgent)

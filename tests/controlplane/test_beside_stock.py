@@ -129,7 +129,7 @@ async def test_assist_unblocks_the_selected_cluster_and_writes_nothing_else(api,
     namespace = chosen.control_plane_namespace
     running = await controller("--mode=assist", "--cluster-selector=team=chosen")
     await api.eventually(lambda: api.events(namespace, reason="BalancerAddressSet"))
-    await running.settled()
+    await running.idle()
     assert await ingress_of(api, chosen) == [{"hostname": "api.example.com"}]
     assert await ingress_of(api, other) is None
     assert [(w.resource, w.namespace) for w in running.writes()] == [
@@ -154,7 +154,7 @@ async def test_observe_logs_each_problem_once_and_once_more_as_it_clears(api, co
     await api.apply(router_config(guest, stock_file(guest, objects, ["ignition"])))
     await api.apply(router_deployment(guest))
     running = await controller("--mode=observe")
-    await running.settled()
+    await running.idle()
     metrics = await running.metrics()
     assert metrics.total("hcp_router_missing_routes", namespace=namespace) == 1
     # An operator before 4.22 writes no generation, which is unknown.
@@ -168,7 +168,7 @@ async def test_observe_logs_each_problem_once_and_once_more_as_it_clears(api, co
         balancer(stuck, {"hostname": "lb.example.com"}),
     )
     await api.eventually(lambda: running.logs("control plane problem", problem="ExtraReplicaSets"))
-    await running.settled()
+    await running.idle()
 
     def logged(message):
         return sorted((record["problem"], record["subject"]) for record in running.logs(message))

@@ -172,10 +172,10 @@ async def test_manifests_that_the_server_rewrites_settle_and_removed_fields_leav
         await verdict(api, namespace, name, "AsExpected")
     resources = (await api.get(CONTROL_PLANE_COMPONENT, namespace, "web"))["status"]["resources"]
     assert [each["kind"] for each in resources] == ["Service", "ConfigMap", "PodDisruptionBudget"]
-    await running.settled()
+    await running.idle()
     running.mark()
     await running.restart()
-    await running.settled()
+    await running.idle()
     assert running.writes() == []
 
     await running.stop()
@@ -194,7 +194,7 @@ async def test_manifests_that_the_server_rewrites_settle_and_removed_fields_leav
     )
     await running.start()
     await api.eventually(lambda: running.writes("deployments"))
-    await running.settled()
+    await running.idle()
     spec = (await api.get(DEPLOYMENT, namespace, "web"))["spec"]
     (main_container,) = spec["template"]["spec"]["containers"]
     assert main_container["resources"] == {} and "env" not in main_container

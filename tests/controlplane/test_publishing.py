@@ -173,7 +173,7 @@ async def test_the_server_accepts_every_change_of_strategy_and_nothing_is_left_o
             await plane.says(False, "not provisioned")
             await plane.patch(SERVICE, "router" if routed else "kube-apiserver", UP)
         await plane.says(True)
-        await running.settled()
+        await running.idle()
 
         service, status = await plane.get(SERVICE, "kube-apiserver"), await plane.says(True)
         port = service["spec"]["ports"][0].get("nodePort")

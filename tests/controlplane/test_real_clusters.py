@@ -52,7 +52,7 @@ async def test_pods_are_admitted_to_a_restricted_namespace_and_placed_as_stocks(
     running = await controller(flag)
     for name in ("router", "store"):
         await verdict(api, namespace, name, "AsExpected")
-    await running.settled()
+    await running.idle()
     assert [len(running.writes(kind)) for kind in ("deployments", "statefulsets")] == [1, 1]
 
     router, store = await api.list(POD, namespace)

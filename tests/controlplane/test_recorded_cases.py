@@ -85,11 +85,11 @@ async def play(api, running, cases):
         await asyncio.gather(*(supply(api, case, case.steps[number].get("supply", {})) for case in playing))
         for case in playing:
             await api.eventually(lambda case=case, number=number: check(api, case, number))
-        await running.settled()
+        await running.idle()
         if number in (0, rounds - 1):  # most cases are waiting after the first step
             running.mark()
             await running.restart()
-            await running.settled()
+            await running.idle()
             assert running.writes() == []
         await asyncio.gather(*(check(api, case, number) for case in playing))
 

@@ -113,7 +113,7 @@ async def test_any_order_of_arrival_makes_exactly_one_replica_set(api, controlle
     async with anyio.create_task_group() as tasks:
         for seed, (guest, scenario) in enumerate(runs):
             tasks.start_soon(arrive, api, guest, scenario, random.Random(seed))
-    await running.settled()
+    await running.idle()
 
     metrics = await running.metrics()
     for guest, scenario in runs:

@@ -85,7 +85,7 @@ async def test_taking_over_a_stock_router_rolls_it_once_and_no_more(api, control
     running = await controller()
     await verdict(api, namespace, "WaitingForRolloutComplete")
     await api.apply(metrics_proxy(guest))
-    await running.settled()
+    await running.idle()
 
     assert await rendered(api, namespace) == EXPECTED | {"metrics-proxy"}
     assert len(running.writes("deployments")) == 1
@@ -105,16 +105,16 @@ async def test_settled_waiting_and_failing_control_planes_cause_no_write_nor_doe
     await says(api, waiting, "Waiting for Routes: metrics-proxy (not found)")
     assert "Cannot use the release" in (await verdict(api, failing, "ReconciliationError"))["message"]
     await api.eventually(lambda: api.events(settled, reason="RouterCreated"))
-    await running.settled()
+    await running.idle()
     assert (await api.get(CONTROL_PLANE_COMPONENT, settled, "router"))["status"]["version"] == NEW_VERSION
     assert (await running.metrics()).total("hcp_router_missing_routes", namespace=waiting) == 1
 
     running.mark()
     for namespace in (settled, waiting, failing):
         await api.patch(ROUTE, namespace, "ignition-server", {"metadata": {"annotations": {"a": "b"}}})
-    await running.settled()
+    await running.idle()
     await running.restart()
-    await running.settled()
+    await running.idle()
     assert running.writes() == []
 
 
@@ -129,14 +129,14 @@ async def test_a_running_router_follows_routes_without_a_restart_and_its_pod_spe
     forwarder = guest.route("metrics-proxy", spec={"port": {"targetPort": 443}})
     await api.apply(merged(forwarder, {"metadata": {"name": "metrics-forwarder"}}))
     (event,) = await api.eventually(lambda: api.events(namespace, reason="RoutesLeftOut"))
-    await running.settled()
+    await running.idle()
     assert event["message"] == "Routes left out: metrics-proxy (not found)"
     assert await rendered(api, namespace) == EXPECTED | {"metrics-forwarder"}
     assert (await api.get(DEPLOYMENT, namespace, "router"))["metadata"]["generation"] == 1
 
     emptied = {"labels": None, "nodeSelector": None, "tolerations": [{"key": "infra", "operator": "Exists"}]}
     await api.patch(HOSTED_CONTROL_PLANE, namespace, "one", {"spec": emptied})
-    await running.settled()
+    await running.idle()
     deployment = await api.get(DEPLOYMENT, namespace, "router")
     pod = deployment["spec"]["template"]
     assert "team" not in pod["metadata"]["labels"] and "nodeSelector" not in pod["spec"]
@@ -161,7 +161,7 @@ async def test_a_router_that_is_no_longer_used_is_removed(api, controller):
     services = guest.hosted_control_plane()["spec"]["services"]
     services[0]["servicePublishingStrategy"] = {"type": "LoadBalancer"}
     await api.patch(HOSTED_CONTROL_PLANE, namespace, "one", {"spec": {"services": services}})
-    await running.settled()
+    await running.idle()
     for kind in (DEPLOYMENT, CONFIG_MAP, POD_DISRUPTION_BUDGET, CONTROL_PLANE_COMPONENT):
         assert await api.get(kind, namespace, "router") is None
     assert (await running.metrics()).series("hcp_router_replicasets") == []
@@ -174,7 +174,7 @@ async def test_beside_stock_the_control_plane_is_only_observed(api, controller):
     spec = {"holderIdentity": "stock", "leaseDurationSeconds": 600, "renewTime": renewed}
     await api.apply(LEASE.new(namespace, "control-plane-operator-leader-elect", spec=spec))
     running = await controller()
-    await running.settled()
+    await running.idle()
     metrics = await running.metrics()
     assert metrics.total("hcp_standing_back", namespace=namespace) == 1
     assert metrics.total("hcp_router_missing_routes", namespace=namespace) == 1
@@ -194,7 +194,7 @@ async def test_while_stocks_operator_lives_only_a_labelled_control_plane_is_ours
     label = {"metadata": {"labels": {"hcp-controller/managed": "true"}}}
     await api.patch(HOSTED_CONTROL_PLANE, contested, "one", label)
     running = await controller()
-    await running.settled()
+    await running.idle()
     assert (await running.metrics()).total("hcp_standing_back", kind="HostedControlPlane") == 2
     assert running.writes() == []
 

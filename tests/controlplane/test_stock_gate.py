@@ -150,12 +150,12 @@ async def test_stocks_router_has_two_replica_sets_without_the_gate_and_one_with_
     await api.stop_stand_ins()
     for each in (guest, ungated):
         await api.apply(each.service("metrics-proxy"), each.route("metrics-proxy"))
-    await running.settled()
+    await running.idle()
     assert (await gate_of(api, guest)).closed  # the Routes are there, but not yet in stock's file
 
     await api.play(RouterComponent, retry_seconds=0.2)
     await api.eventually(lambda: reach(1, 2))
-    await running.settled()
+    await running.idle()
     assert await counts() == [1, 2]
     assert [write.resource for write in running.writes(events=False)] == ["namespaces"] * 2
     assert len(await api.events(namespace, reason="RouterGateOpened")) == 1
@@ -179,7 +179,7 @@ async def test_the_deadline_survives_a_restart_and_ends_in_a_warning(api, contro
     namespace = guest.control_plane_namespace
     (event,) = await api.eventually(lambda: api.events(namespace, reason="RouterGateTimedOut"))
     assert event["type"] == "Warning" and "ignition-server (not found)" in event["message"]
-    await second.settled()
+    await second.idle()
     assert len(second.writes("namespaces")) == 1
     deadlines = (await second.metrics()).series("hcp_router_gate_deadline_timestamp_seconds")
     assert [each.value for each in deadlines if each.labels["namespace"] == namespace] == [0]
@@ -190,7 +190,7 @@ async def test_observe_only_reports_a_gate_and_assist_without_the_flag_opens_it(
     await api.apply(new.namespaces(), new.hosted_control_plane())
     await api.apply(labelled(guest.namespaces()[1], {GATE: "closed"}))
     observing = await controller("--mode=observe", "--gate-routers")
-    await observing.settled()
+    await observing.idle()
     assert (await observing.metrics()).total("hcp_router_gate_closed") == 1
     assert observing.writes() == []
     await controller("--mode=assist")

@@ -66,7 +66,7 @@ class Site(Fleet):
         """The controllers have done all that they can while stock stands still."""
         for controller in self.controllers:
             if controller.running:
-                await controller.settled(0.15)
+                await controller.idle()
 
     async def copy(self):
         await self.stock.copier.step(self.namespace)

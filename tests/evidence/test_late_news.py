@@ -37,6 +37,7 @@ async def test_a_rollout_that_began_before_the_edit_gets_no_credit_when_seen_lat
 
     [watch] = proxy.watches("machinedeployments")
     watch.silence()
+    site.controller.overlooked = {"machinedeployments"}
     await api.apply(machine_config(site.namespace, "motd", "b"))
     await site.stock.operator.step(site.namespace)
     await site.stock.ignition.step(site.namespace)
@@ -44,6 +45,7 @@ async def test_a_rollout_that_began_before_the_edit_gets_no_credit_when_seen_lat
     await site.copy()
     await site.waits("workers", "Held")
     watch.resume()
+    site.controller.overlooked = set()
     await site.settle()
     assert site.replaced("workers") == 2
     await site.lacks("workers", "new", "proxy")

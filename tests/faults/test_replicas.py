@@ -31,7 +31,7 @@ async def test_a_leader_frozen_past_its_lease_writes_nothing_until_it_is_handed_
     site = await Site.create(api, machines, new_ca().pem, pools=("a",))
     first = await controller(*flags, kubeconfig=proxy.kubeconfig, user=proxy.user)
     await site.reaches(0)
-    await first.settled(0.2)
+    await first.idle()
 
     # Frozen with a rollout half written, so that it wakes with the rest in hand.
     frozen = proxy.after_write(1, lambda: first.process.send_signal(signal.SIGSTOP))
@@ -73,7 +73,7 @@ async def test_shards_never_overlap_and_a_cluster_moves_between_them_without_a_w
     sites = {name: await Site.create(api, machines, ca, name) for name in shards}
     for name, shard in shards.items():
         await sites[name].reaches(0)
-        await shard.settled(0.3)
+        await shard.idle()
         assert {write.namespace for write in shard.writes()} == set(sites[name].namespaces)
         shard.mark()
 
@@ -84,7 +84,7 @@ async def test_shards_never_overlap_and_a_cluster_moves_between_them_without_a_w
 
     await moved.move_to("west")
     await api.eventually(lambda: reports_on_it(west))
-    await west.settled(0.3)
+    await west.idle()
     assert not await reports_on_it(east)
     assert west.writes(events=False) == []
 

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from contextlib import closing
 
 from anyio.to_thread import run_sync
 
@@ -12,6 +13,7 @@ from hcp_controller.sandbox.cluster import embedded_cluster
 from tests.nodepool.fleet import Fleet, becomes
 from tests.support.api import Api
 from tests.support.controllers import Controllers
+from tests.support.nursery import Nursery
 
 WENT_BACK = "the API server's versions went back, as after a restore of etcd; listing everything anew"
 
@@ -35,9 +37,12 @@ def restore(cluster):
 
 
 async def test_edits_are_seen_after_etcd_is_restored(binaries, release_dir):
-    with embedded_cluster(binaries, audit=True, workloads=False) as cluster:
-        controllers = Controllers(cluster, release_dir)
+    with (
+        embedded_cluster(binaries, audit=True, workloads=False) as cluster,
+        closing(Nursery(cluster.workspace)) as nursery,
+    ):
         async with Api(await Credentials.load(cluster.kubeconfig)) as api:
+            controllers = Controllers(cluster, api, nursery, release_dir)
             fleet = Fleet(api, await api.namespace(), lambda: controllers("--leader-elect"))
             await fleet.cluster("one", "Agent", "a")
             running, pool = await fleet.start(), fleet.pools["a"]

@@ -135,7 +135,7 @@ async def test_faults_of_every_kind_change_nothing_but_the_time_taken(
         # The server dies in the middle of a rollout, and comes back refusing the token in use.
         await calm.trust(third)
         await calm.reaches(2)
-        await running.settled(0.2)
+        await running.idle()
 
         async def crash():
             await account.replace()
@@ -149,7 +149,7 @@ async def test_faults_of_every_kind_change_nothing_but_the_time_taken(
         await disturbed.reaches(2)
 
         await become_alike(api, calm, disturbed)
-        await running.settled()
+        await running.idle()
         assert calm.rollouts() == disturbed.rollouts() == [2, 2]
         assert {rule.fault for rule in rules if rule.hits} == set(FAULTS)
         assert proxy.writes()[-1].authorization == f"Bearer {account.token}"

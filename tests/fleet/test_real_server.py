@@ -53,6 +53,6 @@ async def test_declared_and_observed_changes_beside_stock(api, fleet_kinds, cont
     await site.edit("prod", pem("a") + pem("b"))
     await site.waits(production, "WaitingForCanary")
     running.mark()
-    await running.settled(2.5)
+    await running.idle()
     assert len(running.writes("fleetrollouts")) <= 2
     assert (await running.metrics()).total("hcp_fleet_rollout_awaiting_approval") == 1

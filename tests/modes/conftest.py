@@ -39,7 +39,7 @@ class StockCluster:
 
     async def rest(self):
         if self.running and self.running.running:
-            await self.running.settled(0.2)
+            await self.running.idle()
 
     async def act(self):
         """Stock looks at every pool, and the ignition server at every token."""

@@ -70,7 +70,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
         await label(each, "true")
     running = await controller()
     await api.eventually(lambda: pool.events("AdmissionPolicyMissing"))
-    await running.settled(0.2)
+    await running.idle()
     assert running.writes(events=False) == []
 
     templates = [(await each.deployment())["spec"]["template"] for each in pools]
@@ -78,7 +78,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
         await api.create(kind, manifest)
     for each, secrets in ((pool, 2), (aws, 4), (paused, 2)):
         await belongs(each, OURS, ["true"] * secrets)
-    await running.settled(0.2)
+    await running.idle()
     assert [(await each.deployment())["spec"]["template"] for each in pools] == templates
 
     key, token = key_of(await pool.get()), key_of((await pool.secrets("token"))[pool.hash])
@@ -94,7 +94,7 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
     await api.eventually(lambda: pool.events("RolloutStarted"))
     await belongs(pool, OURS, ["true"] * 4)  # the old Machines still name their user data
     assert await pool.revision() != pool.hash
-    await running.settled(0.2)
+    await running.idle()
     revision = await pool.revision()
     stand_in.operator.restart()
     await stand_in.settle(pool.namespace)
@@ -118,5 +118,5 @@ async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api
         {},
         {},
     )
-    await running.settled(0.2)
+    await running.idle()
     assert (await pool.get())["status"]["replicas"] == 9  # the pool that went back is left alone

@@ -56,7 +56,7 @@ async def test_observe_only_reports_and_assist_rolls_nothing(api, cluster, contr
         )
         assistant = await controller(*FLAGS, "--mode=assist")
         await api.eventually(lambda: len(assistant.logs("baseline recorded")) == len(cases) + 1)
-        await assistant.settled(0.3)
+        await assistant.idle()
         await assistant.stop()
         writes = [(write.resource, write.namespace) for write in assistant.writes()]
         assert sorted(writes) == sorted(("nodepools", case.namespace) for case in (*cases, mirrored))
@@ -68,7 +68,7 @@ async def test_observe_only_reports_and_assist_rolls_nothing(api, cluster, contr
 
         await observer.ready()
         await finds(api, observer, "proxy_image_overridden", mirrored)
-        await observer.settled(0.3)
+        await observer.idle()
         metrics = await observer.metrics()
         assert metrics.total("hcp_nodepool_proxy_image_overridden") == 1
         assert metrics.total("hcp_nodepool_stale") + metrics.total("hcp_nodepool_token_refused") == 0
@@ -98,7 +98,7 @@ async def reports_bad_and_edited_bundles(api, observer, case):
     )
     await finds(api, observer, "stale", case, input="additionalTrustBundle")
     await finds(api, observer, "token_refused", case, guard=BUNDLE_GUARD)
-    await observer.settled(0.2)
+    await observer.idle()
     metrics, here = await observer.metrics(), {"namespace": case.namespace}
     valid = {
         each.labels["configmap"]: each.value for each in metrics.series("hcp_trust_bundle_valid", **here)

@@ -61,6 +61,7 @@ async def test_a_rename_that_is_seen_after_stocks_rollout_for_it_ends_with_that_
     [pool] = await site.add("one", "workers")
     proxy.add(delayed_events(1.5), path="hostedclusters", watch=True, times=ALWAYS)
     site.running = await controller(ASSIST, kubeconfig=proxy.kubeconfig, user=proxy.user)
+    site.running.overlooked = {"hostedclusters"}
     await api.eventually(lambda: site.state(pool))
     await site.edit("one", pem("a") + pem("b"))
     await api.eventually(lambda: site.listed(pool))

@@ -34,7 +34,7 @@ async def running(api, controller):
     )
     await api.apply(guest.hosted_control_plane())
     running = await controller()
-    await running.settled()
+    await running.idle()
     return running
 
 

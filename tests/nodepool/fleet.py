@@ -113,7 +113,7 @@ class Fleet:
         self.controller = await self._start_controller()
         for pool in self.pools.values():
             await self.api.eventually(pool.revision)
-        await self.controller.settled()
+        await self.controller.idle()
         self._seen = await self._look()
         return self.controller
 
@@ -126,7 +126,7 @@ class Fleet:
             return True
 
         await self.api.eventually(moved)
-        await self.controller.settled(0.3)
+        await self.controller.idle()
         now = await self._look()
         for name, (revision, tokens) in now.items():
             before, had = self._seen[name]

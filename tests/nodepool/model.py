@@ -250,7 +250,7 @@ class World:
             return True
 
         await self.api.eventually(all_hold)
-        await self.controller.settled(0.15)
+        await self.controller.idle()
         for modelled in self.pools.values():
             modelled.decided = modelled.due(self.shared)
             modelled.give(modelled.decided)

@@ -59,6 +59,6 @@ async def every(api, running, *probes):
     """Wait for each probe, then check that they all still hold with the controller at rest."""
     for probe in probes:
         await api.eventually(probe)
-    await running.settled(0.3)
+    await running.idle()
     for probe in probes:
         assert await probe(), probe

@@ -32,7 +32,7 @@ async def test_a_rollout_in_flight_finishes_as_it_is(api, controller):
 
     await stock.machines.step(pool.namespace)
     await pool.condition("UpdatingConfig", False)
-    await running.settled(0.3)
+    await running.idle()
     assert annotations_of(await pool.get())[CURRENT_HASH] == pool.hash
     assert await pool.tokens() == {old, pool.hash}
     assert running.writes("machinedeployments") == []
@@ -78,7 +78,7 @@ async def test_we_stand_back_while_stock_is_live_and_then_keep_what_it_did(api, 
     pools, home = (rolled, renamed_template, edited), await api.namespace()
     await api.apply(live_lease(home, 600))
     running = await controller()
-    await running.settled(0.3)
+    await running.idle()
     assert running.writes() == []
     assert (await running.metrics()).total("hcp_standing_back", kind="NodePool") == 3
     assert any("--mode assist" in line for line in running.log_lines())
@@ -101,7 +101,7 @@ async def test_we_stand_back_while_stock_is_live_and_then_keep_what_it_did(api, 
     await api.apply(objects.bundle(rolled.namespace, "proxy-ca", pem("b")))
     await stock.copier.step(rolled.namespace)
     await edited.edit(release=OTHER_RELEASE)  # and stock dies before it sees this
-    await running.settled(0.3)
+    await running.idle()
     assert running.writes(events=False) == []
 
     await api.delete(LEASE, *key_of(live_lease(home, 1)))

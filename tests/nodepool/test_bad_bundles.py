@@ -131,6 +131,6 @@ async def test_doubtful_certificates_roll_with_a_warning_and_time_rolls_nothing(
     # The two clusters share the series, which leaves with the last of them.
     for cluster, expiry, valid in (("one", [soon.timestamp()], [1]), ("two", [], [])):
         await api.delete(HOSTED_CLUSTER, ns, cluster)
-        await fleet.controller.settled(0.3)
+        await fleet.controller.idle()
         await metric_becomes(fleet, EXPIRY, expiry)
         await metric_becomes(fleet, VALID, valid)

@@ -177,7 +177,7 @@ async def test_a_pool_upgrades_pauses_renews_its_tokens_and_leaves_nothing_behin
     assert "deletionTimestamp" in leaving["metadata"]
     assert PAUSED not in annotations_of(leaving), "Cluster API would never finish with it"
     await becomes(api, replace.deployment, None)
-    await fleet.controller.settled(0.2)
+    await fleet.controller.idle()
     assert await replace.get(), "a Machine is left"
     assert await replace.secrets("user-data")
 

@@ -52,7 +52,7 @@ async def test_new_pools_get_the_canonical_image_and_a_change_of_overrides_rolls
 
     await running.stop()
     running = await controller()
-    await running.settled()
+    await running.idle()
     assert [write for write in running.writes() if not write.resource.startswith(NODE_POOL.plural)] == []
 
 

@@ -57,10 +57,10 @@ async def test_settled_and_waiting_pools_cause_no_write_even_across_a_restart(ap
     running.mark()
     for name in (*fleet.pools, "unborn"):
         await api.patch(NODE_POOL, ns, name, {"metadata": {"labels": {"woken": "yes"}}})
-    await running.settled()
+    await running.idle()
     assert running.writes() == []
     await running.restart()
-    await running.settled()
+    await running.idle()
     assert (await running.metrics()).total("controller_runtime_reconcile_total", controller="nodepool") >= 6
     assert running.writes() == []
 

@@ -50,7 +50,7 @@ class Stage(Fleet):
             return True
 
         await self.api.eventually(exactly)
-        await self.controller.settled(0.1)
+        await self.controller.idle()
         exactly()
 
     async def at_rest(self, *names):

@@ -26,7 +26,7 @@ async def test_a_doubt_outlives_edits_that_leave_the_nodes_as_they_are(api, stag
     first = {pool: await pool.revision() for pool in (replace, in_place)}
 
     async def still_in_doubt():
-        await stage.controller.settled(0.3)
+        await stage.controller.idle()
         for pool, revision in first.items():
             await pool.condition("PossiblyStale", True)
             assert await pool.revision() == revision

@@ -66,7 +66,7 @@ async def test_the_limit_holds_across_workers_lagging_watches_a_kill_and_a_new_l
 
     async def two_roll(started):
         await api.eventually(lambda: sum(stage.rollouts().values()) >= started)
-        await stage.controller.settled(0.3)
+        await stage.controller.idle()
         assert (len(machines.rolling), sum(stage.rollouts().values())) == (2, started)
 
     async with Proxy(cluster) as proxy:
@@ -133,15 +133,15 @@ async def test_pools_that_cannot_roll_take_no_slot_and_their_owners_can_still_ro
     await stage.waits("y", "WaitingForSlot")
 
     # Looking at waiting pools again writes nothing.
-    await stage.controller.settled(0.2)
+    await stage.controller.idle()
     stage.controller.mark()
     await api.apply({**one.hosted_cluster(trust_bundle="ca"), "metadata": _touched(stage.namespace, "one")})
-    await stage.controller.settled(0.2)
+    await stage.controller.idle()
     assert stage.controller.writes(events=False) == []
 
     # A hold does not stop machines, so it frees no slot. Deleting the pool does, and so does a pause.
     await stage.annotate("x", hold="true")
-    await stage.controller.settled(0.2)
+    await stage.controller.idle()
     await stage.rolling("x")
     await api.delete(NODE_POOL, stage.namespace, "x")
     await stage.rolling("y")

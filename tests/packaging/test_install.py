@@ -125,7 +125,7 @@ async def install(api, cluster, tools, release_dir, tmp_path):
 
 
 async def ends_unrefused(running):
-    await running.settled(0.2)
+    await running.idle()
     assert await running.stop() == 0
     assert {write.verb for write in running.writes("leases")} == {"create", "update"}
     assert [request for request in running.requests() if request.code == 403] == []
@@ -139,7 +139,7 @@ async def test_observe_sees_all_and_may_write_nothing(api, install, controller, 
     running = site.running = await release.start(controller)
     await site.rolling(pool, is_=False)
     await api.eventually(lambda: running.writes("leases"))
-    await running.settled(0.2)
+    await running.idle()
 
     await site.edit("one", pem("b"))
     await site.shows("hcp_nodepool_token_refused", 1, pool, guard=BUNDLE_GUARD)
@@ -224,7 +224,7 @@ async def test_assist_runs_fleet_rollouts_and_edits_only_with_the_right(
                 return found["spec"].get("nodeSelector")
 
             await becomes(api, node_selector, patch["nodeSelector"])
-            await running.settled(0.2)
+            await running.idle()
             assert [request for request in running.requests() if request.code == 403] == []
         finally:
             for kind in (FLEET_ROLLOUT, ROLLOUT_POLICY):
@@ -273,7 +273,7 @@ async def test_manage_runs_pools_and_a_control_plane_from_start_to_deletion(api,
     await api.condition(HOSTED_CONTROL_PLANE, namespace, guest.name, "InfrastructureReady", True)
     await api.eventually(lambda: api.get(DEPLOYMENT, namespace, "router"))
     await api.eventually(lambda: api.get(STATEFUL_SET, namespace, "store"))
-    await running.settled(0.2)
+    await running.idle()
 
     await api.apply(objects.bundle(guest.namespace, "ca", pem("b")))
     await api.eventually(lambda: machines.rollouts(namespace, "workers") == 1)

@@ -96,18 +96,18 @@ async def test_a_restart_during_an_outage_writes_nothing(api, front, start, kind
         await api.play(LoadBalancer)
         await api.apply(guest.hosted_control_plane())
         await api.eventually(lambda: api.list(DEPLOYMENT, guest.control_plane_namespace))
-    await running.settled(quiet=1.5)
+    await running.idle()
     await running.stop()
 
     front.fault = outage
     running.mark()
     await running.start()
     await api.eventually(lambda: len(running.logs("cannot read a release")) >= 2)
-    await running.settled()
+    await running.idle()
     assert running.writes() == []
 
     front.fault = None
     front.paths.clear()
     await api.eventually(lambda: front.blobs)
-    await running.settled()
+    await running.idle()
     assert running.writes() == []

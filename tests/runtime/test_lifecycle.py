@@ -58,7 +58,7 @@ async def test_it_is_healthy_at_once_and_ready_when_the_stores_are_filled(contro
     assert await process.get("/readyz") == (503, "not ready\n")
     proceed.set()
     await process.ready()
-    await process.settled()
+    await process.idle()
     metrics = await process.metrics()
     assert metrics.total("rest_client_requests_total", code="200", method="GET") > 0
     assert metrics.total("hcp_watch_last_contact_timestamp_seconds", resource="secrets") > 0
@@ -133,7 +133,7 @@ async def test_a_controller_killed_between_two_writes_finishes_the_job_on_return
     assert await api.list(MACHINE_DEPLOYMENT) == []
     await process.start()
     [deployment] = await eventually(lambda: api.list(MACHINE_DEPLOYMENT))
-    await process.settled()
+    await process.idle()
     assert (await api.get(MACHINE_DEPLOYMENT, *key_of(deployment)))["metadata"]["generation"] == 1
 
 
@@ -142,7 +142,7 @@ async def test_a_watch_that_lags_causes_no_write_twice(api, controller, proxy):
     proxy.add(faults.delayed_events(1), watch=True, times=ALWAYS)
     process = await controller(kubeconfig=proxy.kubeconfig, user=proxy.user)
     await eventually(lambda: api.list(MACHINE_DEPLOYMENT))
-    await process.settled(quiet=1.5)
+    await process.idle()
     writes = process.writes(events=False)
     assert [write for write in writes if write.code >= 400] == []
     assert len(process.writes("machinedeployments")) == 1

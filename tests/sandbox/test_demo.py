@@ -40,8 +40,6 @@ class Demo:
                 cwd=folder,
                 env=os.environ | {"TMPDIR": str(self.scratch)} | (env or {}),
                 process_group=0,
-                # A test run in the background inherits "ignore SIGINT".
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     def __enter__(self):

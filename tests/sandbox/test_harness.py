@@ -45,13 +45,13 @@ async def test_the_controller_fixture_sees_writes_and_metrics_across_a_restart(a
     guest = ClusterBuilder(api.unique(), "one", "None")
     await api.apply(guest.complete(), guest.node_pool("workers"))
     running = await controller()
-    await running.settled()
+    await running.idle()
     assert [(write.verb, write.code) for write in running.writes("secrets")] == [("create", 201)] * 2
     assert (await running.metrics()).total("controller_runtime_reconcile_total") > 0
     assert running.logs(level="debug")
 
     running.mark()
     await running.restart()
-    await running.settled()
+    await running.idle()
     assert {request.verb for request in running.requests()} >= {"list", "watch"}
     assert running.writes() == []

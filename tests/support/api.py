@@ -22,7 +22,7 @@ from tests.support.logcheck import hosts_in
 _serial = itertools.count(1)
 
 
-async def eventually(probe, seconds=30):
+async def eventually(probe, seconds=30, pause=0.05):
     """Call `probe`, plain or async, until it returns a true value, and return that.
 
     A failed assertion in the probe also means "not yet", and the last one is shown if time runs out.
@@ -39,7 +39,7 @@ async def eventually(probe, seconds=30):
                 raise
         else:
             return value
-        await anyio.sleep(0.05)
+        await anyio.sleep(pause)
 
 
 class Api(ConvertingClient):
@@ -48,6 +48,7 @@ class Api(ConvertingClient):
     def __init__(self, credentials):
         super().__init__(credentials)
         self.hosts = set()  # all that no controller's log may hold
+        self.stand_ins = []  # those that are running
         self._tasks = []
 
     async def request(self, method, path, body=None, **options):
@@ -96,10 +97,11 @@ class Api(ConvertingClient):
         await eventually(lambda: started.done or task.done())
         if task.done():
             task.result()
+        self.stand_ins += getattr(instance, "stand_ins", [instance])
         return instance
 
     async def stop_stand_ins(self):
-        tasks, self._tasks = self._tasks, []
+        tasks, self._tasks, self.stand_ins = self._tasks, [], []
         for task in tasks:
             task.cancel()
         for task in tasks:

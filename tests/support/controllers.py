@@ -5,18 +5,29 @@ import itertools
 from hcp_controller.sandbox.controller import ControllerProcess
 from hcp_controller.sandbox.processes import LOOPBACK, free_port
 from tests.support.audit import WRITE_VERBS, AuditReader
+from tests.support.idle import until_idle
 from tests.support.logcheck import log_problems
 
 _serial = itertools.count(1)
 
 
 class Controller(ControllerProcess):
-    def __init__(self, cluster, user, kubeconfig, flags, env):
+    def __init__(self, cluster, api, nursery, user, kubeconfig, flags, env):
         super().__init__(cluster.workspace, kubeconfig, flags, env)
         self.user = user
         self.check_log = True
+        # What `idle` is not to wait for: a resource whose watch the test holds back, or "releases".
+        self.overlooked = set()
+        self._api, self._nursery = api, nursery
         self._audit = AuditReader(cluster.audit_log, user)
         self._mark = 0
+
+    def _spawn(self, arguments, env):
+        return self._nursery.spawn(self._name, arguments, env)
+
+    async def idle(self):
+        """Wait until it has seen every write so far, and has done all that follows from them."""
+        await until_idle(self._api, self, self.overlooked)
 
     def mark(self):
         """Make `requests` and `writes` start from here."""
@@ -37,8 +48,8 @@ class Controller(ControllerProcess):
 class Controllers:
     """What the `controller` fixture gives: await a call of it to start a controller."""
 
-    def __init__(self, cluster, release_dir):
-        self._cluster = cluster
+    def __init__(self, cluster, api, nursery, release_dir):
+        self._cluster, self._api, self._nursery = cluster, api, nursery
         self._release_dir = release_dir
         self._closed_port = f"http://{LOOPBACK}:{free_port()}"
         self.started = []
@@ -64,7 +75,7 @@ class Controllers:
         exempt = env.get("NO_PROXY") or ""
         env = {"HTTPS_PROXY": self._closed_port, "NO_PROXY": exempt, "no_proxy": exempt} | env
         env = {name: value for name, value in env.items() if value is not None}
-        controller = Controller(self._cluster, user, kubeconfig, flags, env)
+        controller = Controller(self._cluster, self._api, self._nursery, user, kubeconfig, flags, env)
         controller.check_log = check_log
         self.started.append(controller)
         await controller.start(wait=wait)

@@ -79,12 +79,14 @@ class ControllerProcess:
             raise SandboxError("the controller is already running")
         # SIGKILL can cut a line short, and the next process would carry on from there.
         os.truncate(self.log_path, self.log_path.read_bytes().rfind(b"\n") + 1)
-        command = [sys.executable, "-m", "hcp_controller", "run", "--kubeconfig", str(self.kubeconfig)]
-        command += ["--metrics-bind-address", self.address, *self.flags]
+        arguments = ["run", "--kubeconfig", str(self.kubeconfig), "--metrics-bind-address", self.address]
         inherited = {key: value for key, value in os.environ.items() if not key.upper().startswith(_SETTINGS)}
-        self.process = self._workspace.spawn(self._name, command, inherited | self.env)
+        self.process = self._spawn([*arguments, *self.flags], inherited | self.env)
         if wait:
             await self.ready()
+
+    def _spawn(self, arguments: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        return self._workspace.spawn(self._name, [sys.executable, "-m", "hcp_controller", *arguments], env)
 
     async def ready(self) -> None:
         async def answers() -> bool:

@@ -60,6 +60,11 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def process_group(self) -> int:
+        """Whatever joins it ends with the workspace."""
+        return self._warden.pid
+
     def log_path(self, name: str) -> Path:
         return self.folder / f"{name}.log"
 
@@ -76,7 +81,7 @@ class Workspace:
                     stderr=log,
                     cwd=self.folder,
                     env={**(os.environ if env is None else env), "TMPDIR": str(self.folder)},
-                    process_group=self._warden.pid,
+                    process_group=self.process_group,
                 )
             except OSError as error:
                 raise SandboxError(f"could not start {command[0]}: {error.strerror}") from error

@@ -40,6 +40,7 @@ async def test_a_canarys_slow_registry_delays_neither_another_tenants_edit_nor_s
     await stage.trust("a")
     await stage.cluster("one", "Agent", "workers", trust_bundle="ca")
     await stage.run(registry.flag)
+    stage.controller.overlooked = {"releases"}
     other = ClusterBuilder(api.unique(), "slow")
     await api.apply(other.complete(), other.node_pool("canary"))
     canary = other.node_pool("canary", spec={"release": {"image": f"{registry.host}/ocp/release:4.21.1"}})

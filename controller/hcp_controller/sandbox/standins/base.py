@@ -29,6 +29,13 @@ class StandIn(ABC):
         self._store = Store(Source(self.kind))
         self._due: dict[Key, float] = {}
         self._woken = anyio.Event()
+        self._is_visiting = False
+        self.stores: list[Store] = []  # what `run` follows
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether `run` has a visit under way, or one that is due."""
+        return self._is_visiting or any(due <= anyio.current_time() for due in self._due.values())
 
     @abstractmethod
     async def visit(self, obj: Obj) -> float | None:
@@ -71,13 +78,14 @@ class StandIn(ABC):
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         """Follow changes until cancelled. Counts as started once it has listed what exists."""
         others = [Store(Source(kind, metadata_only=True)) for kind in self.also_watches]
+        self.stores = [self._store, *others]
         for store in others:
             store.subscribe(self._other_changed)
         unsubscribe = self._store.subscribe(self._changed)
         self._wake(self._store)
         try:
             async with anyio.create_task_group() as tasks:
-                for store in (self._store, *others):
+                for store in self.stores:
                     informer = Informer(self.client, store)
                     await informer.fill()
                     tasks.start_soon(informer.run)
@@ -122,9 +130,12 @@ class StandIn(ABC):
         obj = self._store.get(key)
         if obj is None or not self._concerns(obj):
             return None
+        self._is_visiting = True
         try:
             return await self.react(obj)
         except KubeError as error:
             if error.transient or isinstance(error, NotFound):
                 return _RETRY_SECONDS
             raise
+        finally:
+            self._is_visiting = False

@@ -5,6 +5,7 @@ from anyio.abc import TaskStatus
 
 from hcp_controller.kube.client import Client
 from hcp_controller.sandbox.errors import SandboxError
+from hcp_controller.sandbox.standins.base import StandIn
 from hcp_controller.sandbox.standins.copier import Copier
 from hcp_controller.sandbox.stock.ignition import IgnitionServer
 from hcp_controller.sandbox.stock.machines import Machines
@@ -40,10 +41,14 @@ class Stock:
         others: list[Part] = [self.ignition, self.machines]
         return [self.operator, *others] if self.operator_runs else others
 
+    @property
+    def stand_ins(self) -> list[StandIn]:
+        return [self.copier, *self._parts]
+
     async def step(self, namespace: str = "") -> bool:
         """Step each part once. Returns whether any but the copier wrote something."""
         before = [part.writes for part in self._parts]
-        for part in (self.copier, *self._parts):
+        for part in self.stand_ins:
             await part.step(namespace)
         return before != [part.writes for part in self._parts]
 
@@ -55,6 +60,6 @@ class Stock:
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         async with anyio.create_task_group() as tasks:
-            for part in (self.copier, *self._parts):
+            for part in self.stand_ins:
                 await tasks.start(part.run)
             task_status.started()
