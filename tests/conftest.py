@@ -86,8 +86,8 @@ def release_dir(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def nursery(cluster):
-    with closing(Nursery(cluster.workspace)) as nursery:
+def nursery():
+    with Workspace() as workspace, closing(Nursery(workspace)) as nursery:
         yield nursery
 
 

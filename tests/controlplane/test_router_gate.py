@@ -82,6 +82,10 @@ async def test_taking_over_a_stock_router_rolls_it_once_and_no_more(api, control
     spec = {"replicas": 3, "selector": {"matchLabels": {"app": "private-router"}}, "template": pod}
     await api.apply(guest.routes_and_services(), DEPLOYMENT.new(namespace, "router", spec=spec))
     await api.eventually(lambda: api.list(REPLICA_SET, namespace))
+
+    async def replaced():
+        return len(await api.list(REPLICA_SET, namespace)) == 2
+
     running = await controller()
     await verdict(api, namespace, "WaitingForRolloutComplete")
     await api.apply(metrics_proxy(guest))
@@ -89,7 +93,7 @@ async def test_taking_over_a_stock_router_rolls_it_once_and_no_more(api, control
 
     assert await rendered(api, namespace) == EXPECTED | {"metrics-proxy"}
     assert len(running.writes("deployments")) == 1
-    assert len(await api.list(REPLICA_SET, namespace)) == 2
+    await api.eventually(replaced)
     (ours,) = dig(await api.get(DEPLOYMENT, namespace, "router"), "spec", "template", "spec", "containers")
     assert "args" not in ours and not any("subPath" in mount for mount in ours["volumeMounts"])
 
@@ -200,6 +204,7 @@ async def test_while_stocks_operator_lives_only_a_labelled_control_plane_is_ours
 
     await api.patch(HOSTED_CONTROL_PLANE, new, "one", label)
     await verdict(api, new, "WaitingForRolloutComplete")
+    await running.idle()
     assert {write.namespace for write in running.writes()} == {new}
 
 

@@ -145,6 +145,7 @@ async def test_stocks_router_has_two_replica_sets_without_the_gate_and_one_with_
     stock = await api.play(RouterComponent, retry_seconds=0.2)
     await api.eventually(lambda: stock.refusals[namespace])
     await api.eventually(lambda: reach(0, 1))
+    await running.idle()
     assert (await running.metrics()).total("hcp_router_gate_closed", namespace=namespace) == 1
 
     await api.stop_stand_ins()

@@ -24,20 +24,22 @@ async def test_a_reverted_machine_deployment_is_reported_and_still_scales(api, c
     async def spec(*path):
         return dig(await pool.deployment(), "spec", *path)
 
+    async def contested():
+        return (await running.metrics()).total("hcp_write_contested", kind="MachineDeployment", name="a")
+
     version = await spec("template", "spec", "version")
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(revert)
         [message] = await api.eventually(lambda: pool.events("WriteContested"))
         await pool.edit(replicas=7)
         await becomes(api, lambda: spec("replicas"), 7)
-        await anyio.sleep(2)
+        await becomes(api, contested, 1)
         tasks.cancel_scope.cancel()
 
     assert f"spec.template.spec.version in MachineDeployment {key}" in message
     assert message.endswith("field manager rival")
     assert len(running.writes("machinedeployments")) <= 9
     assert len(running.writes()) <= 25
-    assert (await running.metrics()).total("hcp_write_contested", kind="MachineDeployment", name="a") == 1
     [line] = running.logs("backing off from a write that keeps being undone")
     assert line["fields"] == ["spec.template.spec.version"]
     await becomes(api, lambda: spec("template", "spec", "version"), version)

@@ -46,6 +46,7 @@ async def test_a_poisoned_cluster_keeps_its_router_and_stops_no_other(api, contr
     running = await controller("--workers=1", kubeconfig=proxy.kubeconfig, user=proxy.user)
     await poisoned.reaches(0)
     await healthy.reaches(0)
+    await running.idle()
     router = await api.get(CONFIG_MAP, plane, "router")
 
     running.mark()
@@ -64,6 +65,7 @@ async def test_a_poisoned_cluster_keeps_its_router_and_stops_no_other(api, contr
     await says(api, poisoned, "b", "UnreadableState")
     await api.eventually(lambda: refused.hits > 1)
     await api.eventually(lambda: api.events(plane, reason="TooManyRoutes"), 90)
+    await running.idle()
     routes = [route for route in await api.list(ROUTE, plane) if name_of(route).startswith("flood")]
     assert sum(bool(dig(route, "status", "ingress")) for route in routes) == MOST_OTHER_ROUTES
     assert poisoned.rollouts() == [0, 0]

@@ -85,10 +85,12 @@ async def test_shards_never_overlap_and_a_cluster_moves_between_them_without_a_w
     await moved.move_to("west")
     await api.eventually(lambda: reports_on_it(west))
     await west.idle()
+    await east.idle()
     assert not await reports_on_it(east)
     assert west.writes(events=False) == []
 
     await moved.trust(new_ca().pem)
     await moved.reaches(1)
+    await east.idle()
     assert east.writes() == []
     assert sites["west"].rollouts() == [0, 0]

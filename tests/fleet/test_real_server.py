@@ -52,7 +52,5 @@ async def test_declared_and_observed_changes_beside_stock(api, fleet_kinds, cont
 
     await site.edit("prod", pem("a") + pem("b"))
     await site.waits(production, "WaitingForCanary")
-    running.mark()
-    await running.idle()
-    assert len(running.writes("fleetrollouts")) <= 2
+    await running.idle()  # which it never is if one write of a status leads to the next
     assert (await running.metrics()).total("hcp_fleet_rollout_awaiting_approval") == 1

@@ -1,4 +1,4 @@
-"""`--mode assist` beside a stand-in for stock. Each test is a walk, because starting a controller is dear."""
+"""`--mode assist` beside a stand-in for stock. Each test is a walk."""
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.api.names import fnv, fnv_of_decimals
@@ -46,6 +46,7 @@ async def only_guards_follow_edits_that_change_no_certificate(site, pool):
 
     await site.edit("one", "not a certificate")
     await site.shows("hcp_nodepool_token_refused", 1, pool, guard=BUNDLE_GUARD)
+    await site.rest()
     assert await pool.token_value(BUNDLE_GUARD) == fnv(cosmetic)
     await site.edit("one", pem("a"))
     await site.act()
@@ -55,6 +56,7 @@ async def only_guards_follow_edits_that_change_no_certificate(site, pool):
 async def the_reference_comes_with_the_first_change_once_it_is_copied(site, pool):
     await site.edit("one", pem("a") + pem("b"), copied=False)
     await site.waits(pool, "WaitingForCopy")
+    await site.rest()
     assert await site.listed(pool) == []
     await site.copier.step(site.namespace)
     await site.rolling(pool)  # though stock's annotation still says that all is done

@@ -92,6 +92,7 @@ async def test_we_stand_back_while_stock_is_live_and_then_keep_what_it_did(api, 
 
     await api.apply(live_lease(home, 600))
     await api.eventually(standing_back)
+    await running.idle()
     running.mark()
     # Stock gives one pool new Secrets, and another a template of the same meaning under its own name.
     first = rolled.hash

@@ -38,6 +38,7 @@ async def test_cosmetic_edits_roll_nothing_and_new_nodes_can_still_boot(api, fle
         await api.apply(bundle(ns, "ca", text))
         for pool in pools:  # the guard also shows that the edit was seen, and found valid
             await pool.token_gets(BUNDLE_GUARD, fnv(text))
+        await running.idle()
         assert running.logs("rollout started") == [], case
 
     content = json.dumps({"auths": {"mirror.example.com": {"auth": "bmV3Om5ldw=="}}})

@@ -29,6 +29,7 @@ class Stage(Fleet):
     async def run(self, *flags, **options):
         self.controller = await self._start_controller(*flags, **options)
         await self.at_rest(*self.pools)
+        await self.controller.idle()
 
     async def trust(self, *names):
         await self.api.apply(bundle(self.namespace, "ca", "".join(map(pem, names))))

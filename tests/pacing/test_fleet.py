@@ -1,4 +1,4 @@
-"""Pacing in `manage` mode. Starting a controller is slow, so each test walks through several steps."""
+"""Pacing in `manage` mode. Each test walks through several steps."""
 
 import hashlib
 import json
@@ -91,6 +91,7 @@ async def test_the_limit_holds_across_workers_lagging_watches_a_kill_and_a_new_l
 
         flags += ["--leader-elect", f"--leader-election-namespace={stage.namespace}"]
         stage.controller = leader = await controller(*flags, **through)
+        await leader.idle()  # and so it has the Lease
         successor = await controller(*flags, **through, wait=False)
         await machines.finish(min(machines.rolling))
         await two_roll(4)
@@ -141,7 +142,6 @@ async def test_pools_that_cannot_roll_take_no_slot_and_their_owners_can_still_ro
 
     # A hold does not stop machines, so it frees no slot. Deleting the pool does, and so does a pause.
     await stage.annotate("x", hold="true")
-    await stage.controller.idle()
     await stage.rolling("x")
     await api.delete(NODE_POOL, stage.namespace, "x")
     await stage.rolling("y")
@@ -162,9 +162,11 @@ async def test_pools_that_cannot_roll_take_no_slot_and_their_owners_can_still_ro
     await stage.rolling("y", "night", "held", "other")
     await machines.finish("other")
     await stage.at_rest("other")
+    await stage.controller.idle()
     assert await stage.warnings() == {}
     await stage.trust("b")
     await stage.waits("other", "Held")
+    await stage.controller.idle()
     assert [stage.rollouts()[name] for name in ("other", "held", "paused", "typo")] == [1, 1, 0, 0]
 
 

@@ -49,12 +49,12 @@ async def test_a_pool_reports_bad_credentials_and_an_outage_and_recovers(api, fr
 
     guest = await new_guest(api, docker_config(front.host, "wrong"))
     await api.apply(guest.node_pool("a"))
-    await start()
+    running = await start()
     assert await says("refused the pull secret's credentials")
     front.fault = outage
     await api.apply(pull_secret(guest.namespace, guest.pull_secret_name, front.secret.decode()))
     await api.eventually(lambda: says("server error"))
-    await anyio.sleep(0.5)  # from here on only the backoff's timer can wake the pool
+    await running.idle()  # from here on only the backoff's timer can wake the pool
     front.fault = None
     await valid(api, guest, "a", True)
 

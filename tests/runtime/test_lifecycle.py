@@ -86,7 +86,8 @@ async def test_sigterm_finishes_the_write_under_way_and_only_then_hands_over(api
     await eventually(lambda: rule.hits)
     first.process.terminate()
     await eventually(lambda: first.logs("stopping"))
-    await anyio.sleep(1.5)  # a candidate looks twice a second
+    second.mark()
+    await eventually(lambda: [each.resource for each in second.requests()].count("leases") >= 3)
     assert first.running
     assert (await election.lease())["holderIdentity"] == holder
     assert second.writes() == []
@@ -113,10 +114,11 @@ async def test_a_second_signal_does_not_wait(api, controller, proxy):
 async def test_a_leader_cut_off_from_its_lease_writes_nothing_until_it_wins_it_again(api, election, proxy):
     process = await election.join(kubeconfig=proxy.kubeconfig)
     await eventually(lambda: leads(process))
-    proxy.add(faults.status(500), path="/leases/hcp-controller$", times=ALWAYS)
+    cut = proxy.add(faults.status(500), path="/leases/hcp-controller$", times=ALWAYS)
     await eventually(lambda: process.logs("lost the Lease; writing nothing until it is won again"))
     await add_pool(api)
-    await anyio.sleep(1)
+    tries = cut.hits
+    await eventually(lambda: cut.hits >= tries + 2)
     assert not await leads(process)
     assert proxy.writes() == []
     proxy.heal()

@@ -20,14 +20,13 @@ class Nursery:
         self._workspace = workspace
         self._parents = {}
 
-    def spawn(self, name, arguments, env):
-        """As `Workspace.spawn` of `hcp-controller` with these arguments."""
+    def spawn(self, arguments, env, log_path):
+        """Run `hcp-controller` with these arguments, and append its output to the log."""
         fixed = frozenset(item for item in env.items() if item[0].startswith(_READ_AT_IMPORT))
         if fixed not in self._parents:
             self._parents[fixed] = _Parent(self._workspace, env)
-        parent, workspace = self._parents[fixed], self._workspace
-        env = env | {"TMPDIR": str(workspace.folder)}
-        return Child(parent, parent.ask(arguments=arguments, env=env, log=str(workspace.log_path(name))))
+        parent, env = self._parents[fixed], env | {"TMPDIR": str(self._workspace.folder)}
+        return Child(parent, parent.ask(arguments=arguments, env=env, log=str(log_path)))
 
     def close(self):
         while self._parents:

@@ -4,7 +4,6 @@ It only looks. It also has to fit the last release, which the tests of upgrades 
 """
 
 import time
-from contextlib import contextmanager
 
 import anyio
 from aiohttp import web
@@ -18,14 +17,14 @@ from hcp_controller.runtime.wiring import Parts
 _SOON = 0.25
 _LONGEST_WAIT = 1.0
 
-_controllers, _recorders, _posting, _tidying, _looking_up = [], [], [], [], []
+_controllers, _recorders, _posting, _tidying, _catalogs = [], [], [], [], []
 
 
 def install():
     _track(Controller, "run", _controllers)
     _track(Recorder, "run", _recorders)
     _track(Recorder, "_post", _posting)
-    _track(Catalog, "_take_turn", _looking_up)
+    _remember(Catalog, _catalogs)
     if hasattr(Parts, "tidy"):
         _track(Parts, "tidy", _tidying)
     runner = web.AppRunner
@@ -38,32 +37,44 @@ def install():
 
 
 def contents(store):
-    """What to ask the API server for, and the versions that it would answer with."""
+    """What the store is to hold, and the versions that it does hold."""
     source = store.source
+    fields = source.field_selector if source.labels or source.fields else ""
     return {
-        "query": [getattr(store, "kind", source.kind).path(), source.labels, source.field_selector],
-        "versions": {"/".join(key): store.get(key)["metadata"]["resourceVersion"] for key in store},
+        "resource": source.kind.resource,
+        "path": source.kind.path(),
+        "name": source.name,
+        "selectors": {"labelSelector": source.labels, "fieldSelector": fields},
+        "versions": {key_text(key): store.get(key)["metadata"]["resourceVersion"] for key in store},
     }
+
+
+def key_text(key):
+    return "/".join(filter(None, key))
 
 
 def _track(owner, name, calls):
     """Keep the object in `calls` while this method of it runs."""
     method = getattr(owner, name)
 
-    async def tracked(self, *args):
-        with _listed(self, calls):
-            return await method(self, *args)
+    async def tracked(self, *args, **options):
+        calls.append(self)
+        try:
+            return await method(self, *args, **options)
+        finally:
+            calls.remove(self)
 
     setattr(owner, name, tracked)
 
 
-@contextmanager
-def _listed(item, items):
-    items.append(item)
-    try:
-        yield
-    finally:
-        items.remove(item)
+def _remember(owner, instances):
+    initialize = owner.__init__
+
+    def remembered(self, *args, **options):
+        initialize(self, *args, **options)
+        instances.append(self)
+
+    owner.__init__ = remembered
 
 
 async def _answer(request):
@@ -93,5 +104,5 @@ def _work(overlooked):
         yield "it has Events to post"
     if _tidying:
         yield "it looks for leftovers"
-    if _looking_up and "releases" not in overlooked:
+    if any(catalog.busy for catalog in _catalogs) and "releases" not in overlooked:
         yield "it reads a release"

@@ -73,7 +73,7 @@ class Cluster:
             self.folder, "apiserver"
         )
         self._signing_cert, self._signing_key = new_ca("tokens").write(self.folder, "tokens")
-        self._etcd_url = f"http://{LOOPBACK}:{free_port()}"
+        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._serial = itertools.count(1)
         self._tls = ssl.create_default_context(cafile=self.ca_file)
@@ -137,7 +137,7 @@ class Cluster:
             return
         self._spawn(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             "--endpoint-reconciler-type=none",  # it would refuse a loopback address
@@ -182,8 +182,8 @@ class Cluster:
         self._spawn(
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
