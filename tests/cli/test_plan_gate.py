@@ -1,12 +1,23 @@
 """`plan` as a gate: platform edits, rollouts that nothing paces, new objects, and `--strict`."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import pytest
 import yaml
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
+from hcp_controller.api.sources import SECRETS
 from hcp_controller.cli.plan_text import print_plan
 from hcp_controller.fleet.api.kinds import ROLLOUT_POLICY
+from hcp_controller.kube.kinds import LEASE
+from hcp_controller.kube.objects import format_time
+from hcp_controller.nodepool.sources import MACHINE_DEPLOYMENTS
 from hcp_controller.report.preview import preview
+from hcp_controller.runtime.leases import LEASE_SOURCES
+from hcp_controller.runtime.notice import Notice, signed
+from hcp_controller.runtime.options import Options
+from hcp_controller.runtime.reading import LenientCache, Reading
 from hcp_controller.sandbox.objects import annotated, bundle, config_map, release_image
 from hcp_controller.sandbox.releases import NEW_VERSION
 from tests.modes.conftest import StockCluster
@@ -123,7 +134,8 @@ async def test_an_upgrade_goes_past_holds_and_limits_and_it_says_so(mode):
     assert warning.endswith(f"`hcp-controller rollout start NAME --release {release_image(NEW_VERSION)}`")
 
     paced = await plan_of(world, bundle(NAMESPACE, "trust", pem("A"), pem("B")))
-    assert (len(paced.held), paced.warnings, paced.notes) == (1, [], [])
+    assert (len(paced.held), paced.warnings) == (1, [])
+    assert UNPACED not in str(paced.notes)
 
 
 async def test_it_lists_what_would_be_created_and_doubts_a_namespace():
@@ -191,3 +203,56 @@ async def test_the_command_takes_directories_and_fails_on_a_warning_if_strict(ap
     await api.patch(NODE_POOL, space, "workers", {"spec": {"release": {"image": "127.0.0.1:1/release:now"}}})
     plan = await commands.json("plan", "--mode=assist", "--strict", "-f", repo, exits=1)
     assert "cannot read its release" in plan["warnings"][0]
+
+
+async def survey_without(world, *sources):
+    """As for a user who may not read them."""
+    survey = await fresh_survey(world.server, world.flags)
+    cache = LenientCache(survey.client, survey.cache.stores)
+    for source, store in cache.stores.items():
+        listed = world.server.list(source.kind, "", source.labels, source.field_selector)
+        store.replace(() if source in sources else map(store.slim, listed), world.server.version)
+    reading = Reading(survey.client, cache, None, follow=False)
+    reading.clusters, cache.unreadable = None, set(sources)
+    return replace(survey, cache=cache, reading=reading)
+
+
+@pytest.mark.parametrize("mode", ["assist", "manage"])
+async def test_without_secrets_it_still_plans_and_says_what_it_could_not_see(mode):
+    world = await begin(mode, "ac")
+    edits = [bundle(NAMESPACE, "trust", pem("A"), pem("B")), pool("c", **UPGRADE)]
+    plan = await preview(await survey_without(world, SECRETS), edits, world.now)
+    assert [(each.name, each.wave) for each in plan.rollouts] == [("c", None), ("a", 100)]
+    assert (plan.held, plan.errors) == ([], [])
+    [warning] = plan.warnings
+    assert warning.startswith("you may not read secrets")
+
+    [error] = (await preview(await survey_without(world, MACHINE_DEPLOYMENTS), edits, world.now)).errors
+    assert "cannot tell what would roll: you may not read machinedeployments" in error
+
+
+async def test_it_says_whose_settings_it_used_and_that_no_controller_is_live():
+    world = await begin(pools="ac")
+    added = bundle(NAMESPACE, "trust", pem("A"), pem("B"))
+
+    async def planned(*manifests):
+        return await preview(await fresh_survey(world.server, {}, LEASE_SOURCES), list(manifests), world.now)
+
+    plan = await planned(added)
+    assert (plan.warnings, plan.notes[0]) == ([], "the settings are this command's flags and defaults")
+    assert plan.notes[1].startswith("no controller is live")
+
+    spec = {
+        "holderIdentity": "one",
+        "leaseDurationSeconds": 3600,
+        "renewTime": format_time(datetime.now(UTC)),
+    }
+    notice = Notice.of(Options(mode="assist", max_concurrent_rollouts=1))
+    await world.user.create(LEASE, signed(LEASE.new("ours", "hcp-controller", spec=spec), notice))
+    plan = await planned(pool("a", **UPGRADE), pool("c", **UPGRADE))
+    assert "those of the controller with Lease ours/hcp-controller, in assist mode" in plan.notes[0]
+    assert "the limit of 1 at a time" in plan.warnings[0]
+
+    await world.user.patch(LEASE, "ours", "hcp-controller", {"spec": {"renewTime": "2020-01-01T00:00:00Z"}})
+    [warning] = (await planned(added)).warnings
+    assert warning.startswith("no controller is live: Lease ours/hcp-controller was last renewed")

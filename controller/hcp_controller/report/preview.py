@@ -7,7 +7,7 @@ from hcp_controller.api.scope import Mode
 from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
 from hcp_controller.fleet.policies import Policy, read_policy
 from hcp_controller.fleet.waits import WAITING_FOR_WAVE
-from hcp_controller.kube.objects import Key, Obj, key_of, name_of
+from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of
 from hcp_controller.nodepool.assist.marker import is_listed, marker_step
 from hcp_controller.nodepool.inputs.bundles import summarise
 from hcp_controller.nodepool.rollout.rotation import difference
@@ -16,6 +16,7 @@ from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.report.forecast import Forecast, forecast, has_revision, under_policies
 from hcp_controller.report.overlay import overlay
+from hcp_controller.report.planning.basis import add_basis, with_secrets_presumed, without_wait_for_secrets
 from hcp_controller.report.planning.bundles import Subjects, judge_bundles, named_bundles
 from hcp_controller.report.planning.model import NewObject, Plan, PlannedRollout, Remarks
 from hcp_controller.report.planning.objects import (
@@ -29,7 +30,7 @@ from hcp_controller.report.planning.remarks import PoolEdit, errors_of, notes_of
 from hcp_controller.report.planning.unpaced import unpaced
 from hcp_controller.report.rollout_plan import plan_rollouts
 from hcp_controller.report.schedules import fleet_from, listed
-from hcp_controller.runtime.survey import Survey
+from hcp_controller.runtime.survey import NOT_VISIBLE, Survey
 
 __all__ = ["Plan", "PlannedRollout", "preview"]
 
@@ -48,7 +49,8 @@ async def preview(
     edits = [each for each in manifests if each not in (*policies, *rollouts)]
     stored = {kind: await listed(survey, kind) for kind in (fleet_kinds if rollouts else (ROLLOUT_POLICY,))}
     all_policies = [*(stored[ROLLOUT_POLICY] or ()), *policies]
-    fleet = fleet_from(survey, (), all_policies, stored.get(FLEET_ROLLOUT) or ())
+    shard = str(dig(rollouts[0], "spec", "shard", default="")) if rollouts else ""
+    fleet = fleet_from(survey, (), all_policies, stored.get(FLEET_ROLLOUT) or (), shard)
     subjects = Subjects(rollouts)
     subjects.learn((await named_bundles(survey)).values())
     plan = Plan(rollouts=[], held=[], nodes=0, warnings=[], errors=[])
@@ -69,9 +71,10 @@ async def preview(
     for each in plans:
         plan.warnings.extend(f"FleetRollout {each.name}: {text}" for text in each.warnings)
         plan.errors.extend(f"FleetRollout {each.name}: {text}" for text in each.errors)
+    plan.fleet_rollouts.extend(plans)
+    add_basis(plan, survey, now)
     return plan.model_copy(
         update={
-            "fleet_rollouts": plans,
             "nodes": plan.nodes + sum(each.nodes for each in plans),
             "warnings": subjects.put_into(plan.warnings),
             "errors": subjects.put_into(plan.errors),
@@ -118,16 +121,20 @@ def _compare(
     errors, warnings, notes = Remarks(), Remarks(), Remarks()
     for key, new in after.items():
         old = before.get(key)
-        if isinstance(new, Unusable):
+        if isinstance(new, Unusable) and new.reason == NOT_VISIBLE:
+            errors.add(key, [f"cannot tell what would roll: {new.message}"])
+        elif isinstance(new, Unusable):
             (warnings if new == old else errors).add(key, [new.message])
         elif isinstance(old, Snapshot) and has_revision(old):
             mode = survey.mode_of(old)
-            edit = PoolEdit.of(old, new, mode, forecast(old, new, mode, now))
+            edit = PoolEdit.of(
+                old, new, mode, without_wait_for_secrets(survey, forecast(old, new, mode, now))
+            )
             errors.add(key, errors_of(edit))
             warnings.add(key, warnings_of(edit))
             notes.add(key, notes_of(edit))
             forecasts.append(edit.found)
-            anyway.append(forecast(old, old, mode, now))
+            anyway.append(without_wait_for_secrets(survey, forecast(old, old, mode, now)))
             if edit.may_roll:
                 may_roll.append(str(key))
         elif isinstance(old, Unusable):
@@ -138,7 +145,7 @@ def _compare(
     )
     caused = affected(without, with_edit, now)
     rollouts = [_planned(each, subjects) for each in caused if not each.is_held]
-    pacing_warnings, pacing_notes = unpaced(caused, survey.options.pacing.limit)
+    pacing_warnings, pacing_notes = unpaced(caused)
     return Plan(
         rollouts=rollouts,
         held=[_planned(each, subjects) for each in caused if each.is_held],
@@ -152,7 +159,10 @@ def _compare(
 
 async def _pools(survey: Survey) -> _Pools:
     pools = survey.pools()
-    return dict(zip(map(key_of, pools), await survey.snapshots(pools), strict=True))
+    return {
+        key_of(pool): with_secrets_presumed(survey, each) if isinstance(each, Snapshot) else each
+        for pool, each in zip(pools, await survey.snapshots(pools), strict=True)
+    }
 
 
 async def _markers_to_come(survey: Survey, manifests: list[Obj]) -> list[Obj]:

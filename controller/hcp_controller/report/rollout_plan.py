@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-import anyio
-
 from hcp_controller.api.sources import SECRETS
 from hcp_controller.fleet import acceptance
 from hcp_controller.fleet.api.status import Outcome
@@ -28,7 +26,6 @@ from hcp_controller.release.model import Release
 from hcp_controller.report.base import Report
 from hcp_controller.runtime.survey import Survey
 
-_REGISTRY_PATIENCE = 120.0
 _MOST_PULL_SECRETS = 3
 _ENDING_BY_THEMSELVES = (WAITING_FOR_SLOT, "WaitingForRollout", "Busy")  # besides those that say until when
 
@@ -148,15 +145,12 @@ async def _version(survey: Survey, image: str, pools: Sequence[Pool]) -> str:
     secrets = {
         (pool.key.namespace, dig(pool.cluster.spec, "pullSecret", "name", default="")) for pool in pools
     }
-    why = "its registry has not answered in time"
-    with anyio.move_on_after(_REGISTRY_PATIENCE):
-        for key in sorted(secrets)[:_MOST_PULL_SECRETS]:
-            login = secret_value(await survey.view.load(SECRETS, *key), ".dockerconfigjson")
-            while (answer := survey.catalog.lookup(survey.view, image, login)) is None:  # noqa: ASYNC110
-                await anyio.sleep(0.1)
-            if isinstance(answer, Release):
-                return answer.version
-            why = str(answer)
+    why = ""
+    for key in sorted(secrets)[:_MOST_PULL_SECRETS]:
+        login = secret_value(await survey.view.load(SECRETS, *key), ".dockerconfigjson")
+        if isinstance(answer := await survey.release(image, login), Release):
+            return answer.version
+        why = str(answer)
     raise _Refused(f"cannot read the release (try --release-dir): {why}")
 
 

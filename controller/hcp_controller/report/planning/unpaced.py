@@ -1,5 +1,6 @@
 """Says which rollouts no hold, wave, window or limit applies to, and how to pace them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from hcp_controller.nodepool.inputs.bundles import summarise
@@ -9,7 +10,7 @@ from hcp_controller.report.forecast import Forecast
 _START = "`hcp-controller rollout start NAME"
 
 
-def unpaced(forecasts: Iterable[Forecast], limit: int) -> tuple[list[str], list[str]]:
+def unpaced(forecasts: Iterable[Forecast]) -> tuple[list[str], list[str]]:
     """Warnings and notes. It is a warning if the rollouts would go past a restraint that somebody set."""
     at_once = [each for each in forecasts if each.wait is None]
     if not at_once:
@@ -18,12 +19,12 @@ def unpaced(forecasts: Iterable[Forecast], limit: int) -> tuple[list[str], list[
     who = "stock HyperShift would start" if all(each.by_stock for each in at_once) else "would start"
     text = f"{pools}: {who} to roll at once; holds, waves, windows and limits do not apply"
     remedy = f"For a paced rollout, make the change with {_command(at_once)}"
-    if passed := list(_restraints(at_once, limit)):
+    if passed := list(_restraints(at_once)):
         return [f"{text}. That goes past {', '.join(passed)}. {remedy}"], []
     return [], [f"{text}. {remedy}"]
 
 
-def _restraints(at_once: Sequence[Forecast], limit: int) -> Iterator[str]:
+def _restraints(at_once: Sequence[Forecast]) -> Iterator[str]:
     own = [each.snapshot.policy for each in at_once]
     if held := sum(bool(each.hold or each.mistake) for each in own):
         yield f"the hold on {held} of them"
@@ -34,8 +35,9 @@ def _restraints(at_once: Sequence[Forecast], limit: int) -> Iterator[str]:
     under_flags = [each for each in at_once if each.policy is None]
     if len({each.wave for each in under_flags}) > 1:
         yield "the order of their waves"
-    if 0 < limit < len(under_flags):
-        yield f"the limit of {limit} at a time"
+    for limit, pools in Counter(each.snapshot.settings.pacing.limit for each in under_flags).items():
+        if 0 < limit < pools:
+            yield f"the limit of {limit} at a time"
 
 
 def _command(at_once: Sequence[Forecast]) -> str:
