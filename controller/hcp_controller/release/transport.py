@@ -16,6 +16,7 @@ from hcp_controller.kube.credentials import proxy_for
 from hcp_controller.release.limits import Limits, in_mib
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.release.reference import is_loopback
+from hcp_controller.release.resolver import DetachedResolver
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 10
@@ -38,7 +39,7 @@ def tls_context(ca_file: Path | None) -> ssl.SSLContext:
 
 def new_session(tls: ssl.SSLContext, limits: Limits) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=tls),
+        connector=aiohttp.TCPConnector(ssl=tls, resolver=DetachedResolver()),
         timeout=aiohttp.ClientTimeout(connect=limits.connect_seconds, sock_read=limits.silence_seconds),
         headers={"User-Agent": "hcp-controller", "Accept-Encoding": "identity"},
         auto_decompress=False,  # digests are of the bytes as stored

@@ -18,6 +18,7 @@ from hcp_controller.kube.errors import Forbidden, KubeError, NotFound
 from hcp_controller.kube.events import Recorder
 from hcp_controller.kube.leader import Elector
 from hcp_controller.kube.objects import Key, Obj
+from hcp_controller.runtime.access import Access
 from hcp_controller.runtime.controller import Controller
 from hcp_controller.runtime.endpoints import serve
 from hcp_controller.runtime.errors import CannotRun, first_error
@@ -49,6 +50,7 @@ class _Manager:
         self._lease = Key(namespace, options.leader_election_id)
         self._elector: Elector | None = None
         self._notice = Notice.of(options)
+        self._access = Access(options)
         self._ready = False
         self._stop = anyio.Event()
         # Covers the waits that a stop may simply cut short, because no work is under way.
@@ -58,7 +60,7 @@ class _Manager:
     async def run(self) -> None:
         options = self._options
         credentials = await Credentials.load(options.kubeconfig, options.context, prompt=sys.stderr.isatty())
-        connect = partial(Client, credentials, on_response=self._metrics.request)
+        connect = partial(Client, credentials, on_response=self._saw_response)
         async with (
             serve(options.metrics_bind_address, self._metrics, lambda: self._ready),
             connect(may_write=self._may_write) as client,
@@ -78,7 +80,11 @@ class _Manager:
         log.info("stopped")
 
     def _sign(self, lease: Obj) -> Obj:
-        return signed(lease, self._notice)
+        return signed(lease, self._notice.model_copy(update={"lacks": self._access.lacks}))
+
+    def _saw_response(self, method: str, code: str) -> None:
+        self._metrics.request(method, code)
+        self._access.saw_response(method, code)
 
     def _may_write(self) -> bool:
         return self._options.mode is not Mode.OBSERVE and (
@@ -145,6 +151,7 @@ class _Manager:
             self._term = term.cancel_scope
             if self._elector:
                 term.start_soon(self._hold, self._elector, term.cancel_scope, name="Lease")
+                term.start_soon(self._access.run, client, name="permissions")
             with anyio.CancelScope() as self._idle:
                 await watches.recover()
                 # Deciding from stores that lag the last leader's writes could undo a rollout.
