@@ -10,6 +10,7 @@ from hcp_controller.cli.output import add_output_flag, console, run_against_clus
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.kube.client import Client
 from hcp_controller.report.router import Pods, RouterVerdict, verify_router
+from hcp_controller.runtime.leases import published_managed_service
 from hcp_controller.runtime.options import ClusterOptions
 
 _FLAGS = ("kubeconfig", "context", "managed_service")  # the other options have no bearing on a router
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
 
     async def work() -> int:
         async with Client.connect(options.kubeconfig, options.context) as client:
-            verdict = await verify_router(client, args.namespace, options.managed_service)
+            service = options.managed_service or await published_managed_service(client)
+            verdict = await verify_router(client, args.namespace, service)
         if args.output == "json":
             print(verdict.json_text())
         else:

@@ -51,6 +51,9 @@ async def verify_ca(
             checked[key] = bundles
             if doubt := verdicts.outside_pools(cluster):
                 missing.append(_missing(key, "", f"the cluster {doubt}", everything))
+    if hidden := survey.blind_spot:
+        missing += (_missing(key, "", f"cannot tell: {hidden}", everything) for key in checked)
+        return CAVerdict(ok=False, missing=missing, clusters=len(checked), pools=0)
     raws = [raw for raw in (*survey.all(NODE_POOLS), *deleted_pools(survey)) if cluster_key(raw) in checked]
     pools = await look_at(survey, raws, now)
     for pool in pools:

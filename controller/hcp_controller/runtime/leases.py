@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from hcp_controller.api.scope import Mode
 from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.kube.cache import Cache
+from hcp_controller.kube.client import Client
+from hcp_controller.kube.errors import Forbidden
 from hcp_controller.kube.kinds import LEASE
 from hcp_controller.kube.objects import Key, Obj, dig, key_of, name_of, parse_time
 from hcp_controller.kube.source import Source
@@ -56,6 +58,17 @@ def controllers_in(cache: Cache, now: datetime) -> list[Controller]:
 
 def in_charge(controllers: Iterable[Controller], cluster: Obj | None) -> list[Controller]:
     return [each for each in controllers if each.is_live and each.covers(cluster)]
+
+
+async def published_managed_service(client: Client) -> str | None:
+    """For a command that reads no fleet. It is one for the whole management cluster."""
+    try:
+        leases = await client.list(LEASE, labels=LABEL)
+    except Forbidden:
+        return None
+    found = (_controller(lease, *_published(lease), datetime.now(UTC)) for lease in leases)
+    services = (each.settings.managed_service for each in found if each.is_live and each.settings)
+    return next(filter(None, services), None)
 
 
 def _published(lease: Obj) -> tuple[Notice | None, Options | None]:
