@@ -67,6 +67,29 @@ async def test_the_old_ca_may_go_only_when_every_node_has_the_new_one(api, contr
     assert f"{space}/ca" in (await shows(["Settled"] * 2, 0, "the bundle is invalid"))[0]
 
 
+async def test_a_bare_name_a_namespace_or_a_label_selects_and_why_ends_with_what_to_do(api, commands):
+    space = await api.namespace()
+    fleet = Fleet(api, space, None)
+    await api.apply(bundle(space, "ca", "oops"))
+    one = await fleet.cluster("one", "Agent", "a", trust_bundle="ca")
+    await fleet.cluster("two", "Agent", "b")
+    await api.apply(labelled(one.hosted_cluster(trust_bundle="ca"), {"env": "dev"}))
+
+    async def shown(*arguments):
+        clusters = (await commands.json("status", *arguments))["clusters"]
+        return [pool["name"] for each in clusters for pool in each["pools"]]
+
+    assert await shown("-n", space) == ["a", "b"]
+    assert await shown("-n", "elsewhere") == []
+    assert await shown("two") == await shown("b", "-n", space) == await shown(f"{space}-two") == ["b"]
+    assert await shown("-l", "env=dev", "--problems") == ["a"]
+    status, out, _ = await commands.run("why", "a")
+    first, *_ = out.splitlines()
+    assert (status, first.startswith(f"pool {space}/a: needs attention")) == (0, True)
+    assert out.index("InvalidTrustBundle") < out.index("no controller is live") < out.index("What to do:")
+    assert (await commands.run("why", f"{space}/a", "-n", "elsewhere"))[0] == 2
+
+
 async def test_watch_redraws_a_terminal_until_interrupted(api, cluster, release_dir):
     space = await api.namespace()
     await api.apply(bundle(space, "ca", OLD))

@@ -9,7 +9,7 @@ from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CLUSTER, HO
 from hcp_controller.controlplane.stock_gate.record import CLOSED, DEADLINE, GATE
 from hcp_controller.kube.kinds import DEPLOYMENT, POD
 from hcp_controller.kube.objects import Key, format_time
-from hcp_controller.report.problems.planes import SOURCES, plane_problems, plane_wait
+from hcp_controller.report.problems.planes import SOURCES, is_wait, plane_problems
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.objects import ClusterBuilder, annotated, labelled, merged, namespace
@@ -148,7 +148,8 @@ async def test_infrastructure_is_followed_to_the_balancer(site):
     await site.component("etcd", generation=7)
     await site.reports(condition("InfrastructureReady", False, "not yet"), condition("Available", False))
     found = await site.only("critical", "InfrastructureNotReady")
-    assert plane_wait([found]).startswith("infrastructure: not yet")
+    assert is_wait(found)
+    assert found.message.startswith("infrastructure: not yet")
     assert found.causes == ["the load balancer of Service kube-apiserver has no address"]
 
 
@@ -221,7 +222,7 @@ async def test_silence_is_never_fine_except_for_what_manage_does_not_report(site
 
 async def test_an_absent_control_plane_is_explained_by_its_hosted_cluster(site):
     site.delete(HOSTED_CONTROL_PLANE, "one")
-    assert plane_wait([await site.only("warning", "ControlPlaneAbsent")]) == ""
+    assert not is_wait(await site.only("warning", "ControlPlaneAbsent"))
     conditions = [condition("Available", False), condition("ValidReleaseImage", False, "too old")]
     await site.apply(HOSTED_CLUSTER.new("clusters", "one", status={"conditions": conditions}))
     assert (await site.only("critical", "ControlPlaneAbsent")).causes == [

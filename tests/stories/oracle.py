@@ -12,10 +12,10 @@ from tests.stories.cast import LETTERS, NAMESPACE, POOLS, pem
 from tests.stories.process import fresh_survey
 
 if find_spec("hcp_controller.report"):
-    from hcp_controller.report.fleet import fleet_status
+    from hcp_controller.report.fleet import SOURCES, fleet_status
     from hcp_controller.report.verify import verify_ca
 else:  # the last release is on trial
-    from hcp_controller.cli.reports.fleet import fleet_status
+    from hcp_controller.cli.reports.fleet import SOURCES, fleet_status
 
     verify_ca = None
 
@@ -255,7 +255,7 @@ class Oracle:
             raise Broken(QUIET, f"a restart made {controllers.writes - before} writes; {controllers.errors}")
 
     async def _survey(self):
-        return await fresh_survey(self._world.server, self._world.flags)
+        return await fresh_survey(self._world.server, self._world.flags, SOURCES)
 
     def _edits(self, pool):
         cluster = POOLS[pool].cluster

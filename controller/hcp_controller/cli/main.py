@@ -15,7 +15,8 @@ from hcp_controller.telemetry.terminal import visible
 COMMANDS = {
     "run": "Run the controller.",
     "demo": "Watch the controller work on an embedded API server.",
-    "status": "Show what each cluster is waiting for, and how far each trust bundle has come.",
+    "status": "Show what is wrong or under way, and how far each trust bundle has come.",
+    "why": "Follow what is wrong with a cluster or a pool to its cause, and say what to do.",
     "plan": "Show which pools would roll if a file were applied, and why.",
     "rollout": "Start, watch, gate and undo a change to many clusters, and show its record.",
     "verify-ca": "Check that every node is known to trust the certificates in a file.",

@@ -1,20 +1,23 @@
-"""`hcp-controller status`: what each cluster is waiting for, and how far each bundle has come."""
+"""`hcp-controller status`: what is wrong, what is under way, and how far each bundle has come."""
 
 import argparse
 import sys
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import anyio
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.live import Live
-from rich.progress_bar import ProgressBar
 
-from hcp_controller.cli.output import add_output_flag, console, run_against_cluster, table
-from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.cli import targets
+from hcp_controller.cli.output import add_output_flag, console, run_against_cluster
+from hcp_controller.cli.settings import add_flags
+from hcp_controller.cli.status_view import Detail, render
 from hcp_controller.kube.objects import Key
 from hcp_controller.report.fleet import SOURCES, FleetStatus, fleet_status
-from hcp_controller.report.rotation import ONE_CERTIFICATE, BundleStatus
+from hcp_controller.report.problems.base import Severity
+from hcp_controller.runtime.focus import Focus
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import Survey, survey
 
@@ -22,21 +25,19 @@ _REFRESH_SECONDS = 1.0
 _NO_CONTACT = "No contact with the API server; still trying."
 
 
-def _cluster(text: str) -> Key:
-    namespace, _, name = text.partition("/")
-    if not namespace or not name or "/" in name:
-        raise argparse.ArgumentTypeError("expected NAMESPACE/CLUSTER")
-    return Key(namespace, name)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "cluster",
         nargs="?",
-        type=_cluster,
-        metavar="NAMESPACE/CLUSTER",
-        help="One cluster, with all its pools.",
+        type=targets.name_argument,
+        metavar="[NAMESPACE/]NAME",
+        help="A cluster or a pool.",
     )
+    targets.add_namespace_flag(parser)
+    targets.add_selector_flag(parser)
+    detail = parser.add_mutually_exclusive_group()
+    detail.add_argument("--problems", action="store_true", help="Only what is critical or a warning.")
+    detail.add_argument("--all", action="store_true", help="Every bundle and pool, however many there are.")
     parser.add_argument(
         "-w", "--watch", action="store_true", help="Keep it current until Ctrl-C. In JSON, one line a change."
     )
@@ -44,83 +45,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, SurveyOptions)
 
 
+@dataclass(frozen=True, slots=True)
+class _Question:
+    target: Key
+    detail: Detail
+
+    async def answer(self, fleet: Survey) -> FleetStatus:
+        status = await fleet_status(fleet, self.target, datetime.now(UTC))
+        return _only_problems(status) if self.detail is Detail.PROBLEMS else status
+
+    def render(self, status: FleetStatus) -> RenderableType:
+        return render(status, self.detail, datetime.now(UTC))
+
+
 def run(args: argparse.Namespace) -> int:
-    options = read_options(SurveyOptions, args)
+    options = targets.read_selecting_options(args)
+    question = _Question(targets.read_target(args.cluster, args.namespace), _detail(args))
 
     async def work() -> int:
-        async with survey(options, SOURCES, follow=args.watch) as fleet:
+        focus = None if args.watch else Focus(*question.target)
+        async with survey(options, SOURCES, follow=args.watch, focus=focus) as fleet:
             if args.watch:
-                await _watch(fleet, args)
-            status = await fleet_status(fleet, args.cluster, datetime.now(UTC))
+                await _watch(fleet, question, args.output)
+            status = await question.answer(fleet)
         if args.output == "json":
             print(status.json_text())
         else:
-            console().print(_render(status, every_pool=args.cluster is not None))
+            console().print(question.render(status))
         return 0
 
     return run_against_cluster(work)
 
 
-async def _changes(fleet: Survey, only: Key | None) -> AsyncIterator[FleetStatus | None]:
+def _detail(args: argparse.Namespace) -> Detail:
+    if args.problems:
+        return Detail.PROBLEMS
+    return Detail.ALL if args.all or args.cluster else Detail.SCREEN
+
+
+def _only_problems(status: FleetStatus) -> FleetStatus:
+    serious = (Severity.CRITICAL, Severity.WARNING)
+    problems = [each for each in status.problems if each.severity in serious]
+    clusters = [each for each in status.clusters if each.severity in serious]
+    return status.model_copy(update={"problems": problems, "clusters": clusters})
+
+
+async def _answers(fleet: Survey, question: _Question) -> AsyncIterator[FleetStatus | None]:
     """None while the server is out of reach: an old "may go" must not pass for the present one."""
-    shown: list[FleetStatus | None] = []
     while True:
-        status = await fleet_status(fleet, only, datetime.now(UTC)) if await fleet.in_contact() else None
-        if shown != [status]:
-            shown = [status]
-            yield status
+        yield await question.answer(fleet) if await fleet.in_contact() else None
         await anyio.sleep(_REFRESH_SECONDS)
 
 
-async def _watch(fleet: Survey, args: argparse.Namespace) -> None:
-    out, every_pool = console(), args.cluster is not None
-    if out.is_terminal and args.output == "table":
+async def _watch(fleet: Survey, question: _Question, output: str) -> None:
+    out = console()
+    if out.is_terminal and output == "table":
         with Live(console=out, auto_refresh=False) as live:
-            async for status in _changes(fleet, args.cluster):
-                live.update(_render(status, every_pool=every_pool) if status else _NO_CONTACT, refresh=True)
-    async for status in _changes(fleet, args.cluster):
+            async for status in _answers(fleet, question):
+                live.update(question.render(status) if status else _NO_CONTACT, refresh=True)
+    shown: list[FleetStatus | None] = []
+    async for status in _answers(fleet, question):
+        if shown == [status]:
+            continue
+        shown = [status]
         if status is None:
             print(_NO_CONTACT, file=sys.stderr)
-        elif args.output == "json":
+        elif output == "json":
             print(status.json_text(indent=None), flush=True)
         else:
-            out.print(_render(status, every_pool=every_pool), "")
-
-
-def _render(status: FleetStatus, *, every_pool: bool) -> RenderableType:
-    if not status.clusters:
-        return "There are no HostedClusters."
-    # Progress goes first: a live display shows only as much as fits the screen.
-    bundles = table("BUNDLE", "PROGRESS", "POOLS", "BY VERSION", "OLD CA")
-    for bundle in status.bundles:
-        bundles.add_row(f"{bundle.namespace}/{bundle.name}", *_progress(bundle))
-    clusters = table("CLUSTER", "SETTLED", "WAITING FOR")
-    pools = table("POOL", "WAVE", "PHASE", "WAITING FOR")
-    for cluster in status.clusters:
-        settled = sum(pool.phase == "Settled" for pool in cluster.pools)
-        clusters.add_row(
-            f"{cluster.namespace}/{cluster.name}",
-            f"{settled}/{len(cluster.pools)}",
-            cluster.waiting_for or "nothing",
-        )
-        for pool in cluster.pools:
-            if every_pool or pool.phase not in ("Settled", "Waiting"):
-                wave = "" if pool.wave is None else str(pool.wave)
-                pools.add_row(f"{cluster.namespace}/{pool.name}", wave, pool.phase, pool.waiting_for)
-    filled = [part for rows in (bundles, clusters, pools) if rows.row_count for part in ("", rows)]
-    return Group(*filled[1:])
-
-
-def _progress(bundle: BundleStatus) -> list[RenderableType]:
-    total = sum(version.pools for version in bundle.versions)
-    done = sum(version.pools for version in bundle.versions if version.current)
-    versions = ", ".join(
-        f"{each.pools} on {'current' if each.current else each.fingerprint[:8]}" for each in bundle.versions
-    )
-    verdict = {"": "may go", ONE_CERTIFICATE: "none"}.get(bundle.why_not, f"must stay: {bundle.why_not}")
-    return [
-        ProgressBar(total=total or 1, completed=done if total else 1, width=20),
-        f"{done}/{total}",
-        versions,
-        verdict,
-    ]
+            out.print(question.render(status), "")

@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from hcp_controller.cli import targets
 from hcp_controller.cli.check_bundle import certificates_in
 from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster, table
-from hcp_controller.cli.settings import add_flags, read_options
-from hcp_controller.kube.selector import Selector
+from hcp_controller.cli.settings import add_flags
 from hcp_controller.nodepool.inputs.bundles import summarise
 from hcp_controller.nodepool.sources import SOURCES
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
@@ -17,24 +17,11 @@ from hcp_controller.runtime.survey import survey
 from hcp_controller.trust.certificate import Certificate
 
 
-def _selector(text: str) -> Selector:
-    try:
-        return Selector.parse(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="A PEM file, or a ConfigMap manifest; - is standard input."
     )
-    parser.add_argument(
-        "-l",
-        "--selector",
-        type=_selector,
-        default=Selector(),
-        help="Only the HostedClusters with these labels.",
-    )
+    targets.add_selector_flag(parser)
     parser.add_argument(
         "--bundle",
         choices=[input_.value for input_ in BUNDLES],
@@ -46,9 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options, certificates = read_options(SurveyOptions, args), certificates_in(args.file)
-    both = Selector(options.cluster_selector.requirements + args.selector.requirements)
-    options = options.model_copy(update={"cluster_selector": both})
+    options, certificates = targets.read_selecting_options(args), certificates_in(args.file)
 
     async def work() -> int:
         async with survey(options, SOURCES) as fleet:

@@ -46,7 +46,7 @@ def findings(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[
     behind = (input_ for input_ in progress.changed if progress.wait and input_ in BUNDLES)
     yield from (Finding(STALE, (input_,)) for input_ in dict.fromkeys((*progress.doubts, *behind)))
     yield from (Finding(TOKEN_REFUSED, (guard,)) for guard in refused_guards(snapshot, state))
-    if _has_overridden_image(snapshot, state):
+    if has_overridden_image(snapshot, state):
         yield Finding(IMAGE_OVERRIDDEN)
     position = position_of(snapshot, progress, now)
     if position.rolling:
@@ -55,7 +55,7 @@ def findings(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[
         yield Finding(STUCK)
 
 
-def _has_overridden_image(snapshot: Snapshot, state: State) -> bool:
+def has_overridden_image(snapshot: Snapshot, state: State) -> bool:
     if state.assist is None and state.canonical and not state.target.forward_proxy:
         return False  # the usual case, decided without unpacking anything
     image = state.target.proxy_image or running_proxy(snapshot.token(state.target.hash))[0]

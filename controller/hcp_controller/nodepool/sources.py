@@ -27,7 +27,10 @@ def _machine_summary(raw: Obj) -> Obj:
             "bootstrap": {"dataSecretName": machine.spec.user_data},
         },
         "status": {
-            "conditions": list(filter(None, map(machine.condition, ("Ready", "NodeHealthy")))),
+            "conditions": [
+                *filter(None, map(machine.condition, ("Ready", "NodeHealthy"))),
+                *machine.obstacles,
+            ],
             "nodeRef": {} if dig(raw, "status", "nodeRef") else None,
             "failure": machine.failure[:500],
         },

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import Field
 
 from hcp_controller.api.cluster import HostedCluster
+from hcp_controller.api.sources import HOSTED_CLUSTERS
 from hcp_controller.kube.objects import Key, Obj, key_of
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool.capi.workload import running_hash
@@ -18,6 +19,7 @@ from hcp_controller.nodepool.stored.deliveries import as_set
 from hcp_controller.nodepool.stored.fingerprint import Input
 from hcp_controller.report import verdicts
 from hcp_controller.report.base import Report
+from hcp_controller.report.certificates import CertificateInfo, certificate_infos
 from hcp_controller.report.forecast import has_revision
 from hcp_controller.report.pools import PoolView
 from hcp_controller.trust.bundle import Bundle
@@ -42,6 +44,7 @@ class BundleStatus(Report):
     old_ca_may_go: bool = Field(serialization_alias="oldCAMayGo")
     why_not: str
     added: list[str] = []  # the short fingerprints of the certificates that were seen added
+    certificates: list[CertificateInfo] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,7 @@ class _Tally:
     pools: dict[Key, _OnNodes] = field(default_factory=dict)
     cluster_doubts: list[str] = field(default_factory=list)
     added: set[str] = field(default_factory=set)
+    unknown: str = ""  # why nothing can be said of some of those clusters
 
     def count(self, pool: PoolView, input_: Input) -> None:
         # One ConfigMap can be both of a cluster's bundles. The pool counts once, at its worst.
@@ -70,13 +74,21 @@ class _Tally:
 
 
 async def bundle_statuses(
-    view: View, clusters: list[Obj], pools: Mapping[Key, list[PoolView]], shown: set[Key]
+    view: View,
+    clusters: list[Obj],
+    pools: Mapping[Key, list[PoolView]],
+    shown: set[Key],
+    unknown: Mapping[Key, str] | None = None,
 ) -> list[BundleStatus]:
-    """The bundles of the clusters `shown`, each judged by every cluster that names it."""
+    """The bundles of the clusters `shown`, each judged by every cluster that names it.
+
+    `unknown` has the clusters of whose nodes nothing can be said, each with the reason.
+    """
     tallies: dict[Key, _Tally] = {}
     wanted, unreadable = set(), {}
-    for raw in clusters:
-        key, cluster = key_of(raw), parse_cluster(raw)
+    namespaces = {key.namespace for key in shown}
+    for raw in (each for each in clusters if key_of(each).namespace in namespaces):
+        key, cluster = key_of(raw), view.derive(HOSTED_CLUSTERS, raw, parse_cluster)
         if not isinstance(cluster, HostedCluster):
             unreadable[key.namespace] = cluster.message  # it may name any bundle there
             continue
@@ -89,6 +101,7 @@ async def bundle_statuses(
                 tally.cluster_doubts.append(f"HostedCluster {key.name} {doubt}")
             for pool in pools.get(key, ()):
                 tally.count(pool, input_)
+            tally.unknown = tally.unknown or (unknown or {}).get(key, "")
     return [_status(key, tallies[key], unreadable.get(key.namespace)) for key in sorted(wanted)]
 
 
@@ -124,6 +137,8 @@ def _why_not(tally: _Tally, unreadable: str | None) -> str:
     bundle = tally.named.verdict
     if not isinstance(bundle, Bundle):
         return "the bundle is invalid"
+    if tally.unknown and len(bundle.certificates) > 1:
+        return tally.unknown
     of_pools = (
         f"NodePool {key.name} {pool.doubt}" for key, pool in sorted(tally.pools.items()) if pool.doubt
     )
@@ -150,4 +165,5 @@ def _status(key: Key, tally: _Tally, unreadable: str | None) -> BundleStatus:
         old_ca_may_go=not why_not,
         why_not=why_not,
         added=sorted(tally.added),
+        certificates=certificate_infos(bundle.certificates if bundle else ()),
     )

@@ -11,6 +11,13 @@ from hcp_controller.kube.objects import Obj, annotations_of, dig, name_of
 
 _OLDER_COUNTS = frozenset(("replicas", "readyReplicas", "availableReplicas", "updatedReplicas"))
 _NEWER_FIELDS = frozenset(("conditions", "readyReplicas", "availableReplicas", "upToDateReplicas"))
+# Each with the status in which it tells of one. v1beta2 has `Deleting` in place of the first two.
+_MACHINE_OBSTACLES = {
+    "DrainingSucceeded": "False",
+    "VolumeDetachSucceeded": "False",
+    "Deleting": "True",
+    "InfrastructureReady": "False",
+}
 
 
 class Reference(NamedTuple):
@@ -92,6 +99,12 @@ class Machine(_Object):
     @property
     def has_node(self) -> bool:
         return dig(self.raw, "status", "nodeRef") is not None
+
+    @property
+    def obstacles(self) -> list[Obj]:
+        """The conditions that say what keeps it from coming up, or from going."""
+        found = ((self.condition(type_), status) for type_, status in _MACHINE_OBSTACLES.items())
+        return [condition for condition, status in found if condition and condition.get("status") == status]
 
 
 @dataclass(frozen=True, slots=True)

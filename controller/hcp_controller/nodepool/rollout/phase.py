@@ -174,6 +174,11 @@ class Position:
     rolling: bool = False  # its nodes are being replaced for a change; also when it is stuck or blocked
     stuck: bool = False
 
+    @property
+    def is_replacing(self) -> bool:
+        """Also in a rollout of stock's own."""
+        return self.rolling or self.phase is Phase.ROLLING
+
 
 def position_of(snapshot: Snapshot, progress: Progress, now: datetime) -> Position:
     state = progress.state
@@ -224,6 +229,11 @@ def _blocker(snapshot: Snapshot, progress: Progress) -> str:
         return progress.state.refusal
     if progress.wait and progress.wait.reason in (WRITE_REFUSED, MISREADABLE_BUNDLE, *NO_PLACE_FOR_MARKER):
         return progress.wait.message
+    return invalid_input(snapshot)
+
+
+def invalid_input(snapshot: Snapshot) -> str:
+    """Empty unless the pool's conditions tell of one."""
     for type_ in _BLOCKERS:
         if (condition := find_condition(snapshot.raw, type_)) and condition.get("status") == "False":
             return str(condition.get("message") or type_)

@@ -31,6 +31,12 @@ class Problem(Report):
     causes: list[str] = []  # each is the cause of the one before, starting from the message
     remedy: str  # what to do, with a command where there is one
     since: datetime | None = None  # in place of a duration in the message, which would never stop changing
+    impact: str = ""  # what else it holds up
+
+    @property
+    def line(self) -> str:
+        """What is seen, and its root cause."""
+        return " → ".join((self.message, *self.causes[-1:]))
 
 
 def worst_first(problems: Iterable[Problem]) -> list[Problem]:

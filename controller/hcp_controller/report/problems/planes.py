@@ -1,6 +1,5 @@
 """What is wrong with a cluster's control plane. A cause comes first, and its effects only lengthen it."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from pydantic import ValidationError
@@ -35,7 +34,7 @@ from hcp_controller.report.problems.plane.router import (
 from hcp_controller.report.problems.plane.sources import CLOSED_GATES, CLUSTER_CONDITIONS, SOURCES
 from hcp_controller.runtime.survey import Survey
 
-__all__ = ["SOURCES", "plane_problems", "plane_wait"]
+__all__ = ["SOURCES", "is_wait", "plane_problems"]
 
 # Nothing shows that such a control plane is well, but neither that the cluster waits for anything.
 _NO_WAITS = ("ControlPlaneAbsent", "AvailabilityUnknown")
@@ -74,9 +73,9 @@ async def plane_problems(survey: Survey, cluster: HostedCluster, now: datetime) 
     return worst_first(each.model_copy(update=place) for each in found)
 
 
-def plane_wait(problems: Iterable[Problem]) -> str:
-    """What a cluster with these `plane_problems` waits for; empty if nothing."""
-    return next((each.message for each in problems if each.code not in _NO_WAITS), "")
+def is_wait(found: Problem) -> bool:
+    """Whether a cluster waits for one of its `plane_problems` to end."""
+    return found.code not in _NO_WAITS
 
 
 def _problems(survey: Survey, cluster: HostedCluster, stored: Obj | None, now: datetime) -> list[Problem]:
