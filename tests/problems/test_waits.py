@@ -70,10 +70,11 @@ async def test_a_pool_of_a_fleet_rollout_is_told_which_approval_it_waits_for():
 async def test_a_halted_fleet_rollout_is_critical_for_its_own_pools_only():
     ward = await Ward().begin(NAMES, waves=[CANARY, PRODUCTION])
     ward.stock.machines.stall("dev1", "dev1")
-    await ward.start({"nodePool": {"config": None}}, clusterSelector={"matchLabels": {"env": "dev"}})
+    await ward.start({"nodePool": {"config": []}}, clusterSelector={"matchLabels": {"env": "dev"}})
     await ward.report(ward.machines("dev1")[-1], phase="Failed", failureMessage="no disk")
     await ward.settle()
     assert sorted(await ward.codes("dev1")) == ["FleetRolloutHalted", "MachineFailed"]
+    assert (await ward.why("dev1")).problems[0].causes[0].endswith("has failed: no disk")
     assert await ward.codes("prod1") == []
 
 

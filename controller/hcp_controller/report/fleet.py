@@ -59,9 +59,10 @@ async def fleet_status(survey: Survey, only: Key | None, now: datetime) -> Fleet
     statuses: dict[Key, list[PoolStatus]] = defaultdict(list)
     for pool in shown:
         statuses[pool.cluster].append(pool_status(pool, of_pools[pool.key], checker))
+    is_narrowed = only not in (None, EVERYTHING) or bool(survey.scope.selector)
     problems = [
         *controller_problems(survey, list(selection.clusters.values()), now),
-        *rollout_problems(survey, outlook.selected),
+        *rollout_problems(survey, outlook.selected if is_narrowed else None),
         *(problem for found in of_pools.values() for problem in found),
     ]
     clusters = []

@@ -15,14 +15,13 @@ from hcp_controller.runtime.survey import Survey
 _SEVERITIES = {Phase.HALTED: Severity.CRITICAL, Phase.UNDOING: Severity.WARNING}
 
 
-def rollout_problems(survey: Survey, pools: Collection[Key]) -> Iterator[Problem]:
-    """Of the rollouts under way that have one of these pools, or none yet."""
+def rollout_problems(survey: Survey, pools: Collection[Key] | None) -> Iterator[Problem]:
+    """Of the rollouts under way that have one of these pools. None is for all rollouts."""
     for raw in survey.all(ROLLOUTS) if ROLLOUTS in survey.cache.stores else ():
         name, status = name_of(raw), read_status(raw)
         if status is None or status.phase is None or status.phase.is_final:
             continue
-        members = [member.pool for _, member in status.members()]
-        if members and not any(pool in pools for pool in members):
+        if pools is not None and not any(member.pool in pools for _, member in status.members()):
             continue
         progress = f"{status.pools.done} of {status.pools.total} pools done"
         needs_approval = status.reason == WAITING_FOR_APPROVAL
