@@ -12,7 +12,7 @@ from hcp_controller.release.finder import ReleaseFinder
 from hcp_controller.report.fleet import SOURCES
 from hcp_controller.report.problems.controller import controller_problems
 from hcp_controller.runtime.focus import Focus
-from hcp_controller.runtime.leases import published_managed_service
+from hcp_controller.runtime.leases import LEASE_SOURCES, published_managed_service
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.patience import Patience
 from hcp_controller.runtime.survey import NOT_VISIBLE, survey
@@ -124,3 +124,17 @@ async def test_a_silent_registry_is_waited_for_once(api, cluster, site, monkeypa
         [snapshot] = await fleet.snapshots(fleet.pools())
         assert str(snapshot.release) == "its registry has not answered in time"
         assert not fleet.patience.lasts_for(snapshot.pool.spec.release.image)
+
+
+async def test_what_a_user_may_not_read_is_neither_fine_nor_an_alarm(site, commands, user_with):
+    await site.add("one", "workers")
+    everything = {each.kind.plural for each in (*SOURCES, *LEASE_SOURCES)}
+    usual = {each["code"] for each in (await commands.json("status"))["problems"]}
+    for hidden in ({"secrets"}, {"configmaps"}, {"machines"}, everything - {"hostedclusters", "nodepools"}):
+        user = await user_with(rule(READ, " ".join(everything - hidden)))
+        status = await commands.json("status", f"--kubeconfig={user}")
+        new = [each for each in status["problems"] if each["code"] not in usual]
+        assert {each["code"] for each in new} == {"NotVisible"}
+        assert max(hidden) in new[0]["message"]
+        assert status["clusters"][0]["pools"][0]["phase"] == "Unknown"
+        assert not any(each["oldCAMayGo"] for each in status["bundles"])
