@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
 
 from hcp_controller.fleet.api.kinds import POLICIES, ROLLOUTS
 from hcp_controller.fleet.policies import read_policy
 from hcp_controller.fleet.pools import Pool
 from hcp_controller.fleet.rollouts import Record, Rollout, read_rollout, read_status
-from hcp_controller.fleet.scheduling.scheduler import Fleet, Schedule, schedule
+from hcp_controller.fleet.scheduling.scheduler import Fleet
 from hcp_controller.kube.discovery import is_served
 from hcp_controller.kube.errors import Forbidden, NotFound
 from hcp_controller.kube.kinds import Kind
@@ -19,16 +18,6 @@ from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.runtime.leases import Controller
 from hcp_controller.runtime.options import ClusterOptions
 from hcp_controller.runtime.survey import Survey
-
-
-def schedule_of(survey: Survey, pools: Iterable[Pool], now: datetime) -> Schedule:
-    """What the schedulers of all shards would answer now."""
-    schedules = [schedule(fleet, now) for fleet in fleets_of(survey, pools)]
-    return Schedule(
-        {key: turn for each in schedules for key, turn in each.turns.items()},
-        {name: standing for each in schedules for name, standing in each.rollouts.items()},
-        min(filter(None, (each.again for each in schedules)), default=None),
-    )
 
 
 def fleets_of(survey: Survey, pools: Iterable[Pool]) -> list[Fleet]:
