@@ -9,6 +9,7 @@ from hcp_controller.api.kinds import CONTROL_PLANE_COMPONENT, HOSTED_CLUSTER, HO
 from hcp_controller.controlplane.stock_gate.record import CLOSED, DEADLINE, GATE
 from hcp_controller.kube.kinds import DEPLOYMENT, POD
 from hcp_controller.kube.objects import Key, format_time
+from hcp_controller.report import fleet
 from hcp_controller.report.problems.planes import SOURCES, is_wait, plane_problems
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.sandbox.apply import apply
@@ -125,6 +126,31 @@ async def test_a_router_without_pods_accounts_for_its_control_plane(site):
     assert found.causes == ["Pod router-x cannot be scheduled: 0/3 nodes: Insufficient cpu"]
 
 
+@pytest.mark.parametrize(
+    ("outage", "code", "wait"),
+    [
+        (
+            lambda site: site.apply(
+                router_config(GUEST, stock_file(GUEST, published(), without=["ignition"]))
+            ),
+            "RouterMissingRoute",
+            "router: does not serve the Route ignition-server",
+        ),
+        (lambda site: site.pods(0), "RouterDown", "router: 0 of 2 pods available"),
+        (
+            lambda site: site.reports(condition("Available", False, "etcd has no quorum")),
+            "ControlPlaneUnavailable",
+            "control plane: not available: etcd has no quorum",
+        ),
+    ],
+)
+async def test_status_opens_with_the_outage_and_the_cluster_waits_for_it(site, outage, code, wait):
+    await outage(site)
+    status = await fleet.fleet_status(await fresh_survey(site.server, {}, fleet.SOURCES), None, site.now)
+    assert (status.problems[0].code, status.summary.critical) == (code, 1)
+    assert status.clusters[0].waiting_for.startswith(wait)
+
+
 async def test_a_router_that_is_scaled_to_zero_or_gone(site):
     await site.pods(0, wanted=0)
     await site.only("warning", "RouterScaledToZero")
@@ -197,7 +223,7 @@ async def test_stale_components_are_one_problem_that_a_pause_explains(site):
     await site.apply(GUEST.hosted_control_plane(spec={"infraID": "other"}))
     found = await site.only("warning", "ComponentStale")
     assert found.message.startswith("component etcd: has not seen generation 2")
-    assert found.causes == [f"no control-plane operator holds its Lease in {SPACE}"]
+    assert found.causes == ["no control-plane operator holds its Lease"]
     await site.apply(GUEST.hosted_control_plane(spec={"pausedUntil": "true"}))
     assert (await site.only("info", "ComponentStale")).causes == ["spec.pausedUntil is true"]
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": "Watch the controller work on an embedded API server.",
     "status": "Show what is wrong or under way, and how far each trust bundle has come.",
     "why": "Follow what is wrong with a cluster or a pool to its cause, and say what to do.",
+    "doctor": "List a fleet's risks by severity. It needs no installed controller.",
     "plan": "Show which pools would roll if a file were applied, and why.",
     "rollout": "Start, watch, gate and undo a change to many clusters, and show its record.",
     "verify-ca": "Check that every node is known to trust the certificates in a file.",

@@ -13,6 +13,7 @@ from rich.text import Span, Text
 
 from hcp_controller.cli.errors import CommandError
 from hcp_controller.kube.errors import KubeError
+from hcp_controller.report.counting import counted as counted
 from hcp_controller.runtime.errors import CannotRun, first_error
 from hcp_controller.telemetry import logs
 from hcp_controller.telemetry.terminal import visible
@@ -66,10 +67,6 @@ def table(*headings: str) -> Table:
     for heading in headings:
         result.add_column(heading, overflow="fold")
     return result
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def run_against_cluster(work: Callable[[], Awaitable[int]]) -> int:

@@ -167,7 +167,7 @@ def _absent(survey: Survey, cluster: HostedCluster) -> Problem:
     return problem(
         Severity.CRITICAL if unavailable else Severity.WARNING,
         "ControlPlaneAbsent",
-        f"control plane: namespace {cluster.control_plane_namespace} has no HostedControlPlane",
+        "control plane: its HostedControlPlane does not exist",
         remedy,
         causes,
         changed_at(unavailable),

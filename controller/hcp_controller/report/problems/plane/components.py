@@ -9,7 +9,8 @@ from hcp_controller.controlplane.components.workload import AVAILABLE, ROLLOUT_C
 from hcp_controller.kube.conditions import find_condition, is_true
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.report.problems.base import Problem, Severity, worst_first
-from hcp_controller.report.problems.plane.facts import Plane, changed_at, listed, problem, said_by
+from hcp_controller.report.problems.causes import some
+from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, said_by
 from hcp_controller.report.problems.plane.sources import COMPONENT_LABEL, PENDING_PODS
 
 _USUAL_ROLLOUT = timedelta(minutes=20)
@@ -24,7 +25,7 @@ def stale_problem(plane: Plane) -> Problem | None:
     first, *others = sorted(stale, key=lambda name: bool(_dependencies(components[name])))
     message = f"component {first}: has not seen generation {generation}"
     if others:
-        message += f"; the same holds for {listed(others)}"
+        message += f"; the same holds for {some(sorted(others))}"
     causes, remedy = plane.why_unattended()
     # A pause changes the generation, and then keeps every component from seeing it.
     severity = Severity.INFO if plane.is_paused else Severity.WARNING
@@ -80,9 +81,9 @@ def _problem_of(plane: Plane, name: str, waiters: list[str], others: set[str]) -
     condition = find_condition(component, AVAILABLE if is_complete else ROLLOUT_COMPLETE)
     message = f"component {name}: {said_by(condition, 'not available' if is_complete else 'not rolled out')}"
     if waiters:
-        message += f"; it holds up {listed(waiters)}"
+        message += f"; it holds up {some(sorted(waiters))}"
     if others:
-        message += f"; also unfinished: {listed(others)}"
+        message += f"; also unfinished: {some(sorted(others))}"
     causes, remedy = _explain(plane, name, dig(condition, "reason"))
     since = changed_at(condition)
     is_recent = since is not None and plane.now - since < _USUAL_ROLLOUT

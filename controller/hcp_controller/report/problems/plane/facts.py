@@ -1,6 +1,6 @@
 """One control plane as the checks see it, and the words that they share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -18,10 +18,8 @@ from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import Obj, dig, name_of, parse_time
 from hcp_controller.kube.source import Source
 from hcp_controller.report.problems.base import Problem, Severity
+from hcp_controller.report.problems.causes import quoted
 from hcp_controller.runtime.survey import Survey
-
-_LONGEST_QUOTE = 300
-_MOST_NAMES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +61,7 @@ class Plane:
         """The first alone, since a chain has one cause to a step."""
         pods = self.survey.view.find(source, "namespace", self.namespace)
         troubled = [pod for pod in pods if pod.get("trouble") and component in ("", pod["component"])]
-        return [f"Pod {name_of(pod)} {quote(pod['trouble'])}" for pod in troubled[:1]]
+        return [f"Pod {name_of(pod)} {quoted(pod['trouble'])}" for pod in troubled[:1]]
 
     def why_unattended(self) -> tuple[list[str], str]:
         """Why nobody brings it in line with its spec, as far as that shows, and the remedy."""
@@ -74,7 +72,7 @@ class Plane:
             return [], "Read the controller's log for this namespace: in manage it runs this control plane."
         logs = f"{self.kubectl} logs deployment/control-plane-operator"
         if self.sees(CONTROL_PLANE_LEASES) and not self._stock_runs_it:
-            cause = f"no control-plane operator holds its Lease in {self.namespace}"
+            cause = "no control-plane operator holds its Lease"
             return [cause], f"Find out why the control-plane operator does not run: {logs}"
         return [], f"Read the control-plane operator's log: {logs}"
 
@@ -123,14 +121,8 @@ def problem(
     )
 
 
-def quote(text: object) -> str:
-    """Somebody else's message, as one line."""
-    line = " ".join(str(text).split())
-    return line if len(line) <= _LONGEST_QUOTE else line[: _LONGEST_QUOTE - 3] + "..."
-
-
 def said_by(condition: Obj | None, default: str = "") -> str:
-    return quote(dig(condition, "message") or default or dig(condition, "reason") or "no reason is given")
+    return quoted(dig(condition, "message") or default or dig(condition, "reason") or "no reason is given")
 
 
 def changed_at(condition: Obj | None) -> datetime | None:
@@ -142,8 +134,3 @@ def refusals(obj: Obj | None, types: Sequence[str]) -> list[str]:
     conditions = filter(None, (find_condition(obj, type_) for type_ in types))
     unmet = [condition for condition in conditions if condition.get("status") == "False"]
     return [f"{condition['type']} is False: {said_by(condition)}" for condition in unmet[:1]]
-
-
-def listed(names: Collection[str]) -> str:
-    shown = ", ".join(sorted(names)[:_MOST_NAMES])
-    return f"{shown} and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else shown

@@ -10,7 +10,8 @@ from hcp_controller.controlplane.publishing.services import BALANCER
 from hcp_controller.controlplane.sources import ROUTES
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.report.problems.base import Problem, Severity
-from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, quote, said_by
+from hcp_controller.report.problems.causes import quoted
+from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, said_by
 from hcp_controller.report.problems.plane.router import effect_of_losing, severity_of_losing
 
 _Explanation = tuple[list[str], str]  # the causes, and the remedy
@@ -74,7 +75,7 @@ def _balancer(plane: Plane) -> _Explanation | None:
     causes = [f"the load balancer of Service {name} has no address"]
     describe = f"{plane.kubectl} describe service {name}"
     if warnings := snapshot.service_warnings.get(name):
-        return [*causes, quote(warnings[0])], f"Mend what the balancer's provider reports: {describe}"
+        return [*causes, quoted(warnings[0])], f"Mend what the balancer's provider reports: {describe}"
     if snapshot.plane.spec.platform.type == "None" and name == "kube-apiserver":
         return causes, (
             "Give the management cluster a provider of load balancers, or set the APIServer's "
@@ -107,7 +108,7 @@ def _endpoint(plane: Plane) -> _Explanation | None:
     if not endpoints.waiting:
         return None
     causes, remedy = plane.why_unattended()
-    return [quote(endpoints.waiting[0]), *causes], remedy
+    return [quoted(endpoints.waiting[0]), *causes], remedy
 
 
 def _refusal(route: Obj) -> Obj | None:

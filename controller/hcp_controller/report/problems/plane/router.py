@@ -10,7 +10,8 @@ from hcp_controller.controlplane.stock_gate.record import GATE, Record
 from hcp_controller.kube.conditions import find_condition, is_true
 from hcp_controller.kube.objects import Obj, dig, format_time, name_of, parse_time
 from hcp_controller.report.problems.base import Problem, Severity
-from hcp_controller.report.problems.plane.facts import Plane, changed_at, listed, problem, quote, said_by
+from hcp_controller.report.problems.causes import quoted, some
+from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, said_by
 from hcp_controller.report.problems.plane.sources import ROUTER_PODS
 from hcp_controller.report.router import Pods, audit_routes
 
@@ -134,7 +135,7 @@ def _routes_problem(plane: Plane) -> Problem | None:
     return problem(
         severity_of_losing(faults),
         "RouterMissingRoute",
-        f"router: does not serve the {noun} {listed(faults)}{effect_of_losing(faults)}",
+        f"router: does not serve the {noun} {some(sorted(faults))}{effect_of_losing(faults)}",
         f"Compare its Routes with its file: hcp-controller verify-router {plane.namespace}. {remedy}",
         [_routes(faults), *causes],
     )
@@ -152,4 +153,4 @@ def _faults(plane: Plane) -> dict[str, str]:
 
 
 def _routes(faults: dict[str, str]) -> str:
-    return ", ".join(f"Route {name} ({quote(why)})" for name, why in sorted(faults.items()))
+    return ", ".join(f"Route {name} ({quoted(why)})" for name, why in sorted(faults.items()))
