@@ -19,6 +19,9 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.discovery import is_served
 from hcp_controller.kube.documents import load_objects
 from hcp_controller.kube.errors import Conflict
+from hcp_controller.kube.kinds import LEASE
+from hcp_controller.runtime.notice import Notice, signed
+from hcp_controller.runtime.options import Options
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.fleet_crds import install_fleet_crds
 from hcp_controller.sandbox.objects import ClusterBuilder, bundle, labelled
@@ -107,6 +110,25 @@ def file(tmp_path):
         return path
 
     return write
+
+
+async def test_status_warns_when_no_controller_will_act(operator, api, cluster):
+    operator.kubeconfig, space = cluster.kubeconfig, await api.namespace()
+    await operator.create()
+    assert "no controller is live" in (await operator.run("status", "up"))[1]
+    spec = {
+        "holderIdentity": "it",
+        "renewTime": "2026-01-01T00:00:00.000000Z",
+        "leaseDurationSeconds": 2**31 - 1,
+    }
+    for flags, warning in (
+        ({"mode": "observe"}, "only observes"),
+        ({"fleet_edits": False}, "--no-fleet-edits"),
+        ({}, ""),
+    ):
+        await api.apply(signed(LEASE.new(space, "ours", spec=spec), Notice.of(Options(**flags))))
+        _, err = await operator.run("status", "up")
+        assert (warning in err, bool(err)) == (True, bool(warning))
 
 
 async def test_start_refuses_before_it_creates(operator, api, cluster, file):

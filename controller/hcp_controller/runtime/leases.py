@@ -60,15 +60,20 @@ def in_charge(controllers: Iterable[Controller], cluster: Obj | None) -> list[Co
     return [each for each in controllers if each.is_live and each.covers(cluster)]
 
 
-async def published_managed_service(client: Client) -> str | None:
-    """For a command that reads no fleet. It is one for the whole management cluster."""
+async def live_controllers(client: Client) -> list[Controller] | None:
+    """For a command that reads no fleet: those that label their Lease. None if the user may not see them."""
     try:
         leases = await client.list(LEASE, labels=LABEL)
     except Forbidden:
         return None
     found = (_controller(lease, *_published(lease), datetime.now(UTC)) for lease in leases)
-    services = (each.settings.managed_service for each in found if each.is_live and each.settings)
-    return next(filter(None, services), None)
+    return [each for each in found if each.is_live]
+
+
+async def published_managed_service(client: Client) -> str | None:
+    """It is one for the whole management cluster."""
+    controllers = await live_controllers(client) or ()
+    return next(filter(None, (each.settings.managed_service for each in controllers if each.settings)), None)
 
 
 def _published(lease: Obj) -> tuple[Notice | None, Options | None]:

@@ -9,6 +9,7 @@ import yaml
 
 from hcp_controller.cli.errors import CommandError, UsageError
 from hcp_controller.cli.output import add_output_flag, counted
+from hcp_controller.cli.rollout.attendance import warn_if_unattended
 from hcp_controller.cli.rollout.changes import label_selector, manifest_of
 from hcp_controller.cli.rollout.flags import add_cluster_flags, add_name, object_name
 from hcp_controller.cli.rollout.objects import Rollouts
@@ -65,6 +66,7 @@ async def run(rollouts: Rollouts, args: argparse.Namespace) -> int:
         found = await examine(rollouts, rollout, rollout.edit, args.release_dir)
         for warning in found.warnings:
             print(f"warning: {plain(warning)}", file=sys.stderr)
+        await warn_if_unattended(rollouts.client, manifest)
         if args.dry_run:
             _print_manifest(manifest, args.output)
             return 0

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from rich.live import Live
 
 from hcp_controller.cli.output import add_output_flag, console
+from hcp_controller.cli.rollout.attendance import warn_if_unattended
 from hcp_controller.cli.rollout.display import NO_CONTACT, render, render_list
 from hcp_controller.cli.rollout.flags import add_name
 from hcp_controller.cli.rollout.objects import Rollouts
@@ -38,8 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(rollouts: Rollouts, args: argparse.Namespace) -> int:
+    stored = await rollouts.get(args.name)
+    report = rollout_report(stored)
+    if not _is_over(report):
+        await warn_if_unattended(rollouts.client, stored)
     if not args.watch:
-        report = rollout_report(await rollouts.get(args.name))
         if args.output == "json":
             print(report.json_text())
         else:
