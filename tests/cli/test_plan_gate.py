@@ -164,9 +164,9 @@ async def test_certificates_go_by_subject(capsys):
     plan = await plan_of(await begin(), bundle(NAMESPACE, "trust", pem("B")))
     [[added], [removed]] = plan.rollouts[0].certificates_added, plan.rollouts[0].certificates_removed
     assert (added.subject, removed.subject) == ("CN=CA B", "CN=CA A")
-    assert f"CN=CA A ({removed.fingerprint[:16]}) was swapped for CN=CA B (" in plan.warnings[0]
+    assert f'"CN=CA A" ({removed.fingerprint[:16]}) was swapped for "CN=CA B" (' in plan.warnings[0]
     print_plan(plan, strict=False)
-    assert f"certificates added (SHA-256): CN=CA B ({added.fingerprint[:16]});" in capsys.readouterr().out
+    assert f'certificates added (SHA-256): "CN=CA B" ({added.fingerprint[:16]});' in capsys.readouterr().out
 
 
 async def test_removing_a_ca_that_nodes_still_need_is_a_warning():
@@ -176,8 +176,8 @@ async def test_removing_a_ca_that_nodes_still_need_is_a_warning():
     await world.settle()
     [warning] = (await plan_of(world, bundle(NAMESPACE, "trust", pem("B")))).warnings
     assert (
-        "CN=CA A (" in warning
-        and "was removed while some nodes still lack its successor CN=CA B (" in warning
+        '"CN=CA A" (' in warning
+        and 'was removed while some nodes still lack its successor "CN=CA B" (' in warning
     )
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from hcp_controller.cli.output import console, counted, table
-from hcp_controller.report.planning.bundles import with_subjects
 from hcp_controller.report.planning.model import NewObject, Plan, PlannedRollout
 from hcp_controller.report.rollout_plan import RolloutPlan, WavePlan
+from hcp_controller.trust.subjects import Subjects
 
 
 def print_plan(plan: Plan, *, strict: bool) -> None:
@@ -43,10 +43,12 @@ def print_plan(plan: Plan, *, strict: bool) -> None:
 
 
 def _certificates(plan: Plan) -> Iterator[str]:
+    subjects = Subjects()
     for rollout in (*plan.rollouts, *plan.held):
+        for each in (*rollout.certificates_added, *rollout.certificates_removed):
+            subjects.add(each.fingerprint[:16], each.subject)
         if rollout.certificates:
-            known = [*rollout.certificates_added, *rollout.certificates_removed]
-            yield with_subjects(rollout.certificates, known)
+            yield subjects.put_into(rollout.certificates)
 
 
 def _creation(new: NewObject) -> str:

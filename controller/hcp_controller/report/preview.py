@@ -1,6 +1,6 @@
 """Which pools would roll if some manifests were applied, in which order, and what cannot be foreseen."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from hcp_controller.api.scope import Mode
@@ -17,7 +17,7 @@ from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.report.forecast import Forecast, forecast, has_revision, under_policies
 from hcp_controller.report.overlay import overlay
 from hcp_controller.report.planning.basis import add_basis, with_secrets_presumed, without_wait_for_secrets
-from hcp_controller.report.planning.bundles import Subjects, judge_bundles, named_bundles
+from hcp_controller.report.planning.bundles import added_by, judge_bundles, named_bundles, only_in, valid
 from hcp_controller.report.planning.model import NewObject, Plan, PlannedRollout, Remarks
 from hcp_controller.report.planning.objects import (
     cluster_namespaces,
@@ -31,6 +31,8 @@ from hcp_controller.report.planning.unpaced import unpaced
 from hcp_controller.report.rollout_plan import plan_rollouts
 from hcp_controller.report.schedules import fleet_from, listed
 from hcp_controller.runtime.survey import NOT_VISIBLE, Survey
+from hcp_controller.trust.certificate import Certificate
+from hcp_controller.trust.subjects import Subjects
 
 __all__ = ["Plan", "PlannedRollout", "preview"]
 
@@ -51,11 +53,11 @@ async def preview(
     all_policies = [*(stored[ROLLOUT_POLICY] or ()), *policies]
     shard = str(dig(rollouts[0], "spec", "shard", default="")) if rollouts else ""
     fleet = fleet_from(survey, (), all_policies, stored.get(FLEET_ROLLOUT) or (), shard)
-    subjects = Subjects(rollouts)
-    subjects.learn((await named_bundles(survey)).values())
+    subjects = Subjects((*added_by(rollouts), *valid(await named_bundles(survey))))
     plan = Plan(rollouts=[], held=[], nodes=0, warnings=[], errors=[])
     if edits:
-        plan = await _preview_edits(survey, edits, namespaces, fleet.policies, subjects, now)
+        plan = await _preview_edits(survey, edits, namespaces, fleet.policies, now)
+        subjects.learn(valid(await named_bundles(survey)))
     for kind, objects in stored.items():
         if objects is None:
             plan.warnings.append(
@@ -76,8 +78,8 @@ async def preview(
     return plan.model_copy(
         update={
             "nodes": plan.nodes + sum(each.nodes for each in plans),
-            "warnings": subjects.put_into(plan.warnings),
-            "errors": subjects.put_into(plan.errors),
+            "warnings": list(map(subjects.put_into, plan.warnings)),
+            "errors": list(map(subjects.put_into, plan.errors)),
         }
     )
 
@@ -87,7 +89,6 @@ async def _preview_edits(
     manifests: list[Obj],
     namespaces: Collection[str],
     policies: Sequence[Policy],
-    subjects: Subjects,
     now: datetime,
 ) -> Plan:
     before, old_bundles, in_use = (
@@ -98,12 +99,13 @@ async def _preview_edits(
     created = list(map(new_object, await overlay(survey, manifests)))
     await overlay(survey, await _markers_to_come(survey, manifests))
     new_bundles = await named_bundles(survey)
-    subjects.learn(new_bundles.values())
+    bundles = (*valid(old_bundles), *valid(new_bundles))
+    known = {each.short_fingerprint: each for bundle in bundles for each in bundle.certificates}
     errors, warnings = judge_bundles(manifests, old_bundles, new_bundles)
     warnings += await namespace_warnings(survey, created, in_use, namespaces)
     if outside := summarise(list(out_of_scope(survey, manifests))):
         warnings.append(f"{outside}: not looked at, for --cluster-selector selects no such HostedCluster")
-    plan = _compare(survey, before, await _pools(survey), policies, subjects, now)
+    plan = _compare(survey, before, await _pools(survey), policies, known, now)
     return plan.model_copy(
         update={"creates": created, "errors": errors + plan.errors, "warnings": warnings + plan.warnings}
     )
@@ -114,7 +116,7 @@ def _compare(
     before: _Pools,
     after: _Pools,
     policies: Sequence[Policy],
-    subjects: Subjects,
+    known: Mapping[str, Certificate],
     now: datetime,
 ) -> Plan:
     forecasts, anyway, may_roll = [], [], []
@@ -144,11 +146,11 @@ def _compare(
         [under_policies(each, policies, now) for each in group if each] for group in (anyway, forecasts)
     )
     caused = affected(without, with_edit, now)
-    rollouts = [_planned(each, subjects) for each in caused if not each.is_held]
+    rollouts = [_planned(each, known) for each in caused if not each.is_held]
     pacing_warnings, pacing_notes = unpaced(caused)
     return Plan(
         rollouts=rollouts,
-        held=[_planned(each, subjects) for each in caused if each.is_held],
+        held=[_planned(each, known) for each in caused if each.is_held],
         nodes=sum(each.nodes for each in rollouts),
         may_roll=may_roll,
         notes=notes.lines() + pacing_notes,
@@ -178,7 +180,7 @@ async def _markers_to_come(survey: Survey, manifests: list[Obj]) -> list[Obj]:
     ]
 
 
-def _planned(found: Forecast, subjects: Subjects) -> PlannedRollout:
+def _planned(found: Forecast, known: Mapping[str, Certificate]) -> PlannedRollout:
     snapshot, pool, wait = found.snapshot, found.snapshot.pool, found.wait
     on_nodes, wanted = found.state.target.certificates, found.certificates
     return PlannedRollout(
@@ -190,8 +192,8 @@ def _planned(found: Forecast, subjects: Subjects) -> PlannedRollout:
         wave=found.wave if wait else None,
         waits_for=wait.message if wait and wait.reason != WAITING_FOR_WAVE else "",
         certificates=difference(on_nodes, wanted),
-        certificates_added=subjects.only_in(wanted, on_nodes),
-        certificates_removed=subjects.only_in(on_nodes, wanted),
+        certificates_added=only_in(wanted, on_nodes, known),
+        certificates_removed=only_in(on_nodes, wanted, known),
         policy=found.policy.name if found.policy and wait else "",
         wave_name=found.wave_name if wait else "",
     )

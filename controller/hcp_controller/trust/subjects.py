@@ -1,5 +1,6 @@
 """Stored state knows a certificate only by its short fingerprint. People know it by its subject."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterable
 
@@ -8,6 +9,7 @@ from hcp_controller.trust.certificate import certificate_name
 
 _MOST_KEPT = 10_000
 _LONGEST = 200
+_BARE_FINGERPRINT = re.compile(r"(?<![\w(/-])[0-9a-f]{16}(?![\w/-])")
 
 
 class Subjects:
@@ -35,3 +37,7 @@ class Subjects:
 
     def name(self, fingerprint: str) -> str:
         return certificate_name(fingerprint, self.of(fingerprint))
+
+    def put_into(self, text: str) -> str:
+        """For a text that gives certificates by fingerprint alone."""
+        return _BARE_FINGERPRINT.sub(lambda match: self.name(match[0]), text)

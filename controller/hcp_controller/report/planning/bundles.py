@@ -1,7 +1,6 @@
-"""The trust bundles before an edit and after it, and the names of their certificates."""
+"""The trust bundles before an edit and after it, and the certificates in which they differ."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from hcp_controller.api.cluster import HostedCluster
 from hcp_controller.api.sources import HOSTED_CLUSTERS
@@ -12,8 +11,7 @@ from hcp_controller.nodepool.stored.deliveries import as_set
 from hcp_controller.report.certificates import CertificateInfo, certificate_infos
 from hcp_controller.runtime.survey import Survey
 from hcp_controller.trust.bundle import KEY, Bundle, BundleError, parse_bundle, read_config_map
-
-_BARE_FINGERPRINT = re.compile(r"(?<![\w(/-])[0-9a-f]{16}(?![\w/-])")
+from hcp_controller.trust.certificate import Certificate
 
 
 async def named_bundles(survey: Survey) -> dict[Key, NamedBundle]:
@@ -43,40 +41,19 @@ def judge_bundles(
     return errors, warnings
 
 
-class Subjects:
-    """The controller knows certificates by fingerprint, and people by subject."""
-
-    def __init__(self, rollouts: Iterable[Obj]) -> None:
-        self._known = {
-            each.short_fingerprint: each for bundle in _added_by(rollouts) for each in bundle.certificates
-        }
-
-    def learn(self, bundles: Iterable[NamedBundle]) -> None:
-        for named in bundles:
-            if isinstance(named.verdict, Bundle):
-                self._known |= {each.short_fingerprint: each for each in named.verdict.certificates}
-
-    def only_in(self, these: Mapping[str, str], others: Mapping[str, str]) -> list[CertificateInfo]:
-        """Each argument gives every bundle's certificates, as a Revision does."""
-        found = {each for name in these for each in as_set(these[name]) - as_set(others.get(name, ""))}
-        return certificate_infos(self._known[each] for each in found & self._known.keys())
-
-    def put_into(self, texts: Iterable[str]) -> list[str]:
-        known = certificate_infos(self._known.values())
-        return [with_subjects(text, known) for text in texts]
+def valid(named: Mapping[Key, NamedBundle]) -> list[Bundle]:
+    return [each.verdict for each in named.values() if isinstance(each.verdict, Bundle)]
 
 
-def with_subjects(text: str, certificates: Sequence[CertificateInfo]) -> str:
-    """The fingerprints stay, since a renewed CA often keeps its subject."""
-
-    def titled(match: re.Match[str]) -> str:
-        subjects = (each.subject for each in certificates if each.fingerprint.startswith(match[0]))
-        return next((f"{subject} ({match[0]})" for subject in subjects), match[0])
-
-    return _BARE_FINGERPRINT.sub(titled, text)
+def only_in(
+    these: Mapping[str, str], others: Mapping[str, str], known: Mapping[str, Certificate]
+) -> list[CertificateInfo]:
+    """The first two give every bundle's certificates, as a Revision does. `known` is by short fingerprint."""
+    found = {each for name in these for each in as_set(these[name]) - as_set(others.get(name, ""))}
+    return certificate_infos(known[each] for each in found & known.keys())
 
 
-def _added_by(rollouts: Iterable[Obj]) -> Iterator[Bundle]:
+def added_by(rollouts: Iterable[Obj]) -> Iterator[Bundle]:
     for rollout in rollouts:
         try:
             yield parse_bundle(str(dig(rollout, "spec", "change", "trustBundle", "add")).encode())
