@@ -3,6 +3,7 @@
 import pytest
 
 from hcp_controller.api.kinds import MACHINE, MACHINE_DEPLOYMENT, NODE_POOL
+from hcp_controller.cli.why import _verdict
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import key_of, name_of, secret_data
 from hcp_controller.sandbox.apply import apply
@@ -147,6 +148,7 @@ async def test_a_removal_that_does_not_end_names_what_holds_it(condition, code):
 
 async def test_an_unhealthy_node_counts_though_every_machine_is_available():
     ward = await Ward().begin()
+    await ward.wait(minutes=21)
     sick = ward.condition("NodeHealthy", "False", "NodeConditionsFailed", "DiskPressure")
     await ward.report(ward.machines("one")[0], conditions=[ward.condition("Ready", "True"), sick])
     pool = await ward.pool()
@@ -160,3 +162,93 @@ async def test_nodes_that_nothing_reports_on_are_unknown():
     assert "NodesUnknown" in await ward.codes()
     assert (await ward.pool()).phase != "Settled"
     assert "0/1 nodes ready, 1 unknown" in (await ward.screen())[0]
+
+
+async def test_a_host_that_runs_and_never_joins_is_no_unhealthy_node():
+    ward = await growing(replicas=2)
+    no_node = ward.condition("NodeHealthy", "False", "NodeProvisioning")
+    await ward.report(ward.machines("one")[-1], conditions=[ward.condition("Ready", "True"), no_node])
+    assert await ward.codes() == ["NodeJoining"]
+    assert _verdict(await ward.why())[0] == "waiting or under way"
+    await ward.wait(minutes=21)
+    assert await ward.codes() == ["NodeNotJoining"]
+
+
+async def test_a_new_node_gets_time_to_become_ready():
+    ward = await Ward().begin()
+    await ward.scale("one", 2)
+    starting = ward.condition("NodeHealthy", "False", "NodeConditionsFailed")
+    await ward.report(ward.machines("one")[-1], conditions=[ward.condition("Ready", "True"), starting])
+    assert (await ward.why()).ok
+    await ward.wait(minutes=6)
+    assert await ward.codes() == ["NodeUnhealthy"]
+
+
+async def test_slow_hosts_get_the_time_that_their_health_check_gives_them():
+    ward = await growing(replicas=2)
+    patience = {"hypershift.openshift.io/machine-health-check-node-startup-timeout": "1h"}
+    await ward.user.patch(NODE_POOL, "one", "one", {"metadata": {"annotations": patience}})
+    await ward.wait(minutes=50)
+    assert await ward.codes() == ["NodeJoining"]
+    await ward.wait(minutes=11)
+    assert await ward.codes() == ["NodeNotJoining"]
+
+
+async def test_machines_that_are_replaced_before_they_are_late_do_not_hide_a_long_shortage():
+    ward = await Ward().begin()
+    not_ready = ward.condition("Ready", "False", "WaitingForAvailableMachines")
+    await ward.wait(minutes=41)
+    ward.stock.machines.stall("one", "one")
+    await ward.scale("one", 2)
+    repairing = {"spec": {"management": {"autoRepair": True}}}
+    await ward.report(
+        await ward.user.patch(NODE_POOL, "one", "one", repairing), NODE_POOL, conditions=[not_ready]
+    )
+    [problem] = (await ward.why()).problems
+    assert (problem.code, problem.severity) == ("NodeNotJoining", "warning")
+
+
+async def test_a_paused_pool_has_no_bad_payload_for_lack_of_a_token_and_is_told_to_unpause():
+    ward = await Ward().begin()
+    paused = await ward.user.patch(NODE_POOL, "one", "one", {"spec": {"pausedUntil": "true"}})
+    await ward.report(
+        paused, NODE_POOL, conditions=[ward.condition("ValidGeneratedPayload", "False", "NotFound")]
+    )
+    assert await ward.codes() == []
+    await ward.scale("one", 3)
+    assert (await ward.why()).remedies == ["Remove spec.pausedUntil from the NodePool when it may go on."]
+
+
+async def deleted(ward, kind, key):
+    await ward.user.patch(kind, *key, {"metadata": {"finalizers": ["example.com/wait"]}})
+    await ward.user.delete(kind, *key)
+
+
+async def test_a_drain_may_take_as_long_as_the_pool_allows():
+    ward = await Ward().begin()
+    ward.stalled.add("one")
+    await ward.user.patch(NODE_POOL, "one", "one", {"spec": {"nodeDrainTimeout": "1h"}})
+    await deleted(ward, MACHINE, key_of(ward.machines("one")[0]))
+    await ward.wait(minutes=59)
+    assert await ward.codes() == ["Draining"]
+    await ward.wait(minutes=17)
+    assert await ward.codes() == ["DeletionStuck"]
+
+
+async def test_a_pool_that_is_being_deleted_is_not_settled():
+    ward = await Ward().begin()
+    ward.stalled.add("one")
+    await deleted(ward, NODE_POOL, ("one", "one"))
+    assert ((await ward.pool()).phase, await ward.codes()) == ("Deleting", ["Deleting"])
+    await ward.wait(minutes=6)
+    assert await ward.codes() == ["DeletionStuck"]
+
+
+async def test_no_answer_repeats_a_proxys_password():
+    ward = await growing(replicas=2)
+    error = "cannot connect to http://bob:hunter2@proxy.example.com:3128"
+    await ward.report(ward.machines("one")[-1], phase="Failed", failureMessage=f"{'x' * 364} {error}")
+    invalid = ward.condition("ValidReleaseImage", "False", "ValidationFailed", error)
+    await ward.report(await ward.user.get(NODE_POOL, "one", "one"), NODE_POOL, conditions=[invalid])
+    answer = (await ward.fleet()).json_text()
+    assert ("bob:" in answer, "<redacted>@proxy.example.com" in answer) == (False, True)

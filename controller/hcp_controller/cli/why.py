@@ -15,7 +15,7 @@ from hcp_controller.cli.problems import STYLES, age, grouped, where
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.report.explanation import Explanation, explain
 from hcp_controller.report.fleet import SOURCES
-from hcp_controller.report.problems.base import Problem
+from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.runtime.focus import Focus
 from hcp_controller.runtime.options import SurveyOptions
 from hcp_controller.runtime.survey import survey
@@ -68,8 +68,16 @@ def _heading(explanation: Explanation) -> Text:
     summary = explanation.summary
     unknown = f", {summary.unknown_nodes} unknown" if summary.unknown_nodes else ""
     nodes = f"{summary.ready_nodes} of {counted(summary.nodes, 'node')} ready{unknown}"
-    verdict = ("no problem found", "green") if explanation.ok else ("needs attention", "red")
-    return Text.assemble((explanation.name, "bold"), ": ", verdict, f"; {nodes}")
+    return Text.assemble((explanation.name, "bold"), ": ", _verdict(explanation), f"; {nodes}")
+
+
+def _verdict(explanation: Explanation) -> tuple[str, str]:
+    """What waits behind another's failure has no fault of its own, and is not well either."""
+    if not explanation.ok:
+        return "needs attention", "red"
+    if any(each.cluster for each in explanation.problems):
+        return "waiting or under way", STYLES[Severity.INFO]
+    return "no problem found", "green"
 
 
 def _chain(group: Sequence[Problem], now: datetime) -> Iterator[RenderableType]:
@@ -77,7 +85,7 @@ def _chain(group: Sequence[Problem], now: datetime) -> Iterator[RenderableType]:
     title = f" {where(group)}, {first.code}" + (f", for {lasted}" if lasted else "")
     yield Text.assemble((first.severity, STYLES[first.severity]), title)
     steps = Table.grid(padding=(0, 1))
-    steps.add_column()
+    steps.add_column(width=1)
     steps.add_column(overflow="fold")
     steps.add_row("", first.message)
     for step in filter(None, (*first.causes, first.impact)):

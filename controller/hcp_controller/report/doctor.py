@@ -16,11 +16,13 @@ from hcp_controller.runtime.survey import NOT_VISIBLE
 
 _UNDER_WAY = waits.PASSING | {
     "ComponentRollingOut",
+    "Deleting",
     "Draining",
     "FleetRolloutPending",
     "FleetRolloutProgressing",
     "HostedClusterDeleted",
     "NodeJoining",
+    "NodeStarting",
     "Rolling",
     "Provisioning",
 }

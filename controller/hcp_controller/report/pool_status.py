@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 
+from hcp_controller.fleet.logins import without_logins
+from hcp_controller.kube.objects import is_deleting
 from hcp_controller.nodepool.assist.advance import MARKER_REMOVED
 from hcp_controller.nodepool.rollout.phase import Phase
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -22,6 +24,7 @@ class Health(StrEnum):
     """Shown in place of `Settled`, which speaks only of rollouts, for a pool that is not known to be well."""
 
     UNHEALTHY = "Unhealthy"
+    DELETING = "Deleting"
     UNKNOWN = "Unknown"
 
 
@@ -29,6 +32,7 @@ _MOST_URGENT_FIRST: list[Phase | Health] = [
     Phase.STUCK,
     Phase.BLOCKED,
     Health.UNHEALTHY,
+    Health.DELETING,
     *Phase,
     Health.UNKNOWN,
 ]
@@ -73,7 +77,7 @@ def pool_status(pool: PoolView, problems: Sequence[Problem], checker: PoolProble
         name=pool.key.name,
         phase=phase,
         wave=snapshot.policy.wave if isinstance(snapshot, Snapshot) else None,
-        waiting_for=" → ".join(filter(None, waits)),
+        waiting_for=" → ".join(without_logins(each) for each in waits if each),
         reason=wait if code == LACK_CA and wait else code,
         severity=worst.severity if worst else None,
         since=worst.since if worst else None,
@@ -86,6 +90,8 @@ def _phase(pool: PoolView, troubles: Sequence[Problem]) -> Phase | Health:
     phase, first = pool.position.phase, next(iter(troubles), None)
     if first and first.code == NOT_VISIBLE:
         return Health.UNKNOWN
+    if is_deleting(pool.raw):
+        return Health.DELETING
     if first is None or phase is not Phase.SETTLED:
         return Health.UNKNOWN if pool.is_obscured and phase is Phase.SETTLED else phase
     if first.code in _IN_PLACE_OF_SETTLED:

@@ -47,7 +47,7 @@ def health_check_steps(snapshot: Snapshot, progress: Progress) -> Iterator[Step]
     timeout = _duration(snapshot, "timeout", minutes=16 if pool.spec.platform.type == "Agent" else 8)
     limit = next(filter(_AMOUNT.fullmatch, _overrides(snapshot, "max-unhealthy")), "2")
     repair = Repair(
-        startup_timeout=_duration(snapshot, "node-startup-timeout", minutes=20),
+        startup_timeout=startup_timeout(snapshot),
         not_ready_timeout=timeout,
         most_unhealthy=limit if limit.endswith("%") else int(limit),
     )
@@ -70,6 +70,11 @@ def _overrides(snapshot: Snapshot, setting: str) -> list[str]:
         owner.metadata.annotations.get(_OVERRIDE + setting) for owner in (snapshot.pool, snapshot.cluster)
     )
     return [value for value in found if value is not None]
+
+
+def startup_timeout(snapshot: Snapshot) -> timedelta:
+    """How long a Machine may take to get a node."""
+    return _duration(snapshot, "node-startup-timeout", minutes=20)
 
 
 def _duration(snapshot: Snapshot, setting: str, *, minutes: int) -> timedelta:

@@ -26,9 +26,13 @@ _COPIES = {
     CONFIGURATION_GUARD: "ConfigMap machine-config-server",
     CLOUD_CONFIG_GUARD: "ConfigMap azure-cloud-config",
 }
+# These say that HyperShift has not made or read a token, which for a paused pool's next one lasts.
+_NO_VERDICT = ("NotFound", "FailedToGet")
 
 
-def booting_causes(snapshot: Snapshot, state: State | None, *, is_tended: bool) -> Iterator[Cause]:
+def booting_causes(
+    snapshot: Snapshot, state: State | None, *, is_tended: bool, is_new: bool
+) -> Iterator[Cause]:
     """`is_tended` says that a controller of ours keeps the pool's token in step."""
     guards = refused_guards(snapshot, state) if state else []
     if state and guards:
@@ -38,7 +42,7 @@ def booting_causes(snapshot: Snapshot, state: State | None, *, is_tended: bool) 
     endpoint = find_condition(snapshot.raw, "IgnitionEndpointAvailable")
     if endpoint and endpoint.get("status") == "False":
         yield Cause(
-            Severity.WARNING,
+            Severity.INFO if is_new else Severity.WARNING,
             "NoIgnitionEndpoint",
             (f"the cluster has no ignition endpoint: {said(endpoint)}",),
             f"Look at its control plane: hcp-controller why {snapshot.cluster.metadata.key}",
@@ -76,7 +80,7 @@ def _payload(snapshot: Snapshot) -> Cause | None:
     since = None
     if secret_text(token, "reason") not in ("", AS_EXPECTED):
         why = quoted(secret_text(token, "message") or secret_text(token, "reason"))
-    elif condition and condition.get("status") == "False":
+    elif condition and condition.get("status") == "False" and condition.get("reason") not in _NO_VERDICT:
         why, since = said(condition), parse_time(dig(condition, "lastTransitionTime"))
     else:
         return None

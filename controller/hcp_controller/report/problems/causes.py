@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.kube.objects import Obj
 from hcp_controller.report.problems.base import Severity
 
@@ -23,8 +24,8 @@ class Cause:
 
 
 def quoted(text: str) -> str:
-    """What another controller wrote, on one line."""
-    line = " ".join(text.split())
+    """What another controller wrote, on one line and without a proxy's password."""
+    line = without_logins(" ".join(text.split()))
     return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "…"
 
 

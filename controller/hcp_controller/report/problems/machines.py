@@ -5,23 +5,36 @@ from datetime import datetime, timedelta
 
 from hcp_controller.api.capi.objects import Machine
 from hcp_controller.kube.conditions import find_condition
+from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, parse_time
 from hcp_controller.nodepool.capi.workload import boot_hash
+from hcp_controller.nodepool.manage.health import startup_timeout
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.names import IGNITION_REACHED, user_data_name
+from hcp_controller.report.nodes import is_joining
 from hcp_controller.report.problems.base import Severity
 from hcp_controller.report.problems.causes import WAIT, Cause, quoted, said
 
-# As long as HyperShift's health check gives a Machine to join. The others are guesses.
-TIME_TO_JOIN = timedelta(minutes=20)
+# Guesses, except that the first is what HyperShift's health check allows by default.
+_TIME_TO_JOIN = timedelta(minutes=20)
 _TIME_TO_DRAIN = timedelta(minutes=15)
-_TIME_TO_REBOOT = timedelta(minutes=5)
+_TIME_TO_START = timedelta(minutes=5)
 
 JOINING = (
     "NodeJoining",
     "NodeNotJoining",
     "IgnitionNotReached",
 )  # the codes that a lack of a payload explains
+GOING = ("Draining", "DrainStuck", "DeletionStuck")
+READ_HOST_LOGS = (
+    "Read the host's console and kubelet logs, and look for pending CertificateSigningRequests in the "
+    "hosted cluster."
+)
+
+
+def time_to_join(snapshot: Snapshot) -> timedelta:
+    """Those with slow hosts, such as bare metal, have told the health check so."""
+    return max(startup_timeout(snapshot), _TIME_TO_JOIN)
 
 
 def machine_causes(snapshot: Snapshot, now: datetime) -> Iterator[Cause]:
@@ -32,7 +45,7 @@ def machine_causes(snapshot: Snapshot, now: datetime) -> Iterator[Cause]:
             going.append(machine)
         elif machine.failure:
             failed.append(machine)
-        elif not machine.has_node and not machine.is_true("Ready"):
+        elif is_joining(machine):
             joining.append(machine)
         elif _complaint(machine):
             unwell.append(machine)
@@ -63,8 +76,10 @@ def _going(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> Ca
     first = machines[0]
     since = _time(first, "deletionTimestamp")
     obstacle = next(iter(first.obstacles), None)
-    if not _has_lasted(since, _TIME_TO_DRAIN, now):
-        return Cause(Severity.INFO, "Draining", (f"{_named(machines)} is being removed",), WAIT, since)
+    details = (f"Machine {first.name} reports {obstacle['type']}: {said(obstacle)}",) if obstacle else ()
+    if not _has_lasted(since, _drain_timeout(snapshot) + _TIME_TO_DRAIN, now):
+        removal = f"{_named(machines)} is being removed"
+        return Cause(Severity.INFO, "Draining", (removal, *details), WAIT, since)
     seen = f"{_named(machines)} does not finish being removed"
     if obstacle and "Drain" in f"{obstacle['type']}{obstacle.get('reason')}" and "Hook" not in said(obstacle):
         remedy = (
@@ -73,9 +88,23 @@ def _going(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> Ca
         )
         chain = (seen, f"the node of Machine {first.name} does not drain: {said(obstacle)}")
         return Cause(Severity.CRITICAL, "DrainStuck", chain, remedy, since)
-    details = (f"Machine {first.name} reports {obstacle['type']}: {said(obstacle)}",) if obstacle else ()
     remedy = f"Look at its conditions, finalizers and hooks: {_kubectl(snapshot, 'describe', first)}"
     return Cause(Severity.CRITICAL, "DeletionStuck", (seen, *details), remedy, since)
+
+
+def _drain_timeout(snapshot: Snapshot) -> timedelta:
+    """A drain ends by itself after that. Zero if it never does."""
+    try:
+        return parse_duration(snapshot.pool.spec.node_drain_timeout or "0")
+    except ValueError:
+        return timedelta(0)
+
+
+def _is_starting(snapshot: Snapshot, machine: Machine, now: datetime) -> bool:
+    """A node registers before it is ready, and an upgrade in place reboots it."""
+    is_young = not _has_lasted(_time(machine, "creationTimestamp"), time_to_join(snapshot), now)
+    is_recent = not _has_lasted(_since(_complaint(machine)), _TIME_TO_START, now)
+    return is_recent and (is_young or snapshot.pool.in_place)
 
 
 def _complaint(machine: Machine) -> Obj | None:
@@ -84,12 +113,16 @@ def _complaint(machine: Machine) -> Obj | None:
 
 
 def _unwell(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> Cause:
-    first = min(machines, key=lambda each: _since(_complaint(each)) or now)
+    first = min(
+        machines, key=lambda each: (_is_starting(snapshot, each, now), _since(_complaint(each)) or now)
+    )
     complaint = _complaint(first) or {}
-    may_reboot = snapshot.pool.in_place and not _has_lasted(_since(complaint), _TIME_TO_REBOOT, now)
     named = _named([first, *(each for each in machines if each is not first)])
+    if _is_starting(snapshot, first, now):
+        chain = (f"the node of {named} is not ready yet: {said(complaint)}",)
+        return Cause(Severity.INFO, "NodeStarting", chain, WAIT, _since(complaint))
     return Cause(
-        Severity.INFO if may_reboot else Severity.WARNING,
+        Severity.WARNING,
         "NodeUnhealthy",
         (f"the node of {named} is not healthy: {said(complaint)}",),
         f"Look at the node in the hosted cluster, or have it replaced: {_kubectl(snapshot, 'delete', first)}",
@@ -100,7 +133,7 @@ def _unwell(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> C
 def _joining(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> Cause:
     first, name = machines[0], snapshot.pool.metadata.name
     since, seen = _time(first, "creationTimestamp"), f"{_named(machines)} has no node"
-    is_late = _has_lasted(since, TIME_TO_JOIN, now)
+    is_late = _has_lasted(since, time_to_join(snapshot), now)
     infrastructure = next((each for each in first.obstacles if each["type"] == "InfrastructureReady"), None)
     if infrastructure and (is_late or infrastructure.get("severity") == "Error"):
         chain = (seen, f"the platform has not provided a host for {first.name}: {said(infrastructure)}")
@@ -119,11 +152,7 @@ def _joining(snapshot: Snapshot, machines: Sequence[Machine], now: datetime) -> 
         chain = (seen, "no host of this revision has reached the ignition server")
         remedy = "Read the host's console log, and check that it can resolve and reach the ignition endpoint."
         return Cause(Severity.CRITICAL, "IgnitionNotReached", chain, remedy, since)
-    remedy = (
-        "Read the host's console and kubelet logs, and look for pending CertificateSigningRequests in the "
-        "hosted cluster."
-    )
-    return Cause(Severity.CRITICAL, "NodeNotJoining", (seen,), remedy, since)
+    return Cause(Severity.CRITICAL, "NodeNotJoining", (seen,), READ_HOST_LOGS, since)
 
 
 def _named(machines: Sequence[Machine]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.objects import parse_time
@@ -12,18 +12,29 @@ from hcp_controller.report.pools import PoolView
 from hcp_controller.report.problems.base import Severity
 from hcp_controller.report.problems.booting import booting_causes
 from hcp_controller.report.problems.causes import WAIT, Cause, said
-from hcp_controller.report.problems.machines import JOINING, TIME_TO_JOIN, machine_causes
+from hcp_controller.report.problems.machines import (
+    GOING,
+    JOINING,
+    READ_HOST_LOGS,
+    machine_causes,
+    time_to_join,
+)
 
 ROLLING = "Rolling"
 NODES_UNKNOWN = "NodesUnknown"
+DELETING = "Deleting"
 
 _HEALTH = ("Ready", "AllMachinesReady", "AllNodesHealthy")
+_TIME_TO_BEGIN_DELETING = timedelta(minutes=5)
+_UNPAUSE = "Remove spec.pausedUntil from the NodePool when it may go on."
 
 
 def node_causes(pool: PoolView, snapshot: Snapshot, now: datetime) -> list[Cause]:
     """Each chain starts with how the pool stands, unless that is as it should be."""
     nodes = count_nodes(snapshot)
-    booting = list(booting_causes(snapshot, pool.progress.state, is_tended=pool.is_tended))
+    booting = list(
+        booting_causes(snapshot, pool.progress.state, is_tended=pool.is_tended, is_new=is_new(snapshot, now))
+    )
     found = [*_with_reasons(list(machine_causes(snapshot, now)), booting), *_of_upgrader(snapshot)]
     faults = [each for each in found if each.severity is not Severity.INFO]
     if pool.position.is_replacing:
@@ -32,14 +43,27 @@ def node_causes(pool: PoolView, snapshot: Snapshot, now: datetime) -> list[Cause
         return found or list(_unexplained(snapshot, nodes, now))
     head = f"{nodes.ready} of {nodes.wanted} nodes are ready"
     if found:
-        return [replace(each, chain=(head, *each.chain)) for each in faults or found[:1]]
+        told = faults or list(_repaired_in_vain(snapshot, found, now)) or found[:1]
+        return [replace(each, chain=(head, *each.chain)) for each in told]
     return [_short(snapshot, nodes, head, now)]
+
+
+def deletion_causes(snapshot: Snapshot, now: datetime) -> list[Cause]:
+    """Of a pool that is being deleted and still has Machines."""
+    head, since = "the pool is being deleted", parse_time(snapshot.raw["metadata"].get("deletionTimestamp"))
+    going = [each for each in machine_causes(snapshot, now) if each.code in GOING]
+    if going and going[0].severity is not Severity.INFO:
+        return [replace(going[0], chain=(head, *going[0].chain))]
+    if going or since is None or now - since < _TIME_TO_BEGIN_DELETING:
+        return [Cause(Severity.INFO, DELETING, (head, *(going[0].chain if going else ())), WAIT, since)]
+    chain = (head, "nothing has begun to remove its Machines")
+    return [Cause(Severity.WARNING, "DeletionStuck", chain, _check_operators(snapshot), since)]
 
 
 def is_new(snapshot: Snapshot, now: datetime) -> bool:
     """Whether it is too early to expect nodes of it."""
     created = parse_time(snapshot.raw["metadata"].get("creationTimestamp"))
-    return created is not None and now - created < TIME_TO_JOIN and not snapshot.pool.status.version
+    return created is not None and now - created < time_to_join(snapshot) and not snapshot.pool.status.version
 
 
 def _with_reasons(machines: list[Cause], booting: list[Cause]) -> list[Cause]:
@@ -49,6 +73,19 @@ def _with_reasons(machines: list[Cause], booting: list[Cause]) -> list[Cause]:
         return [*machines, *booting]
     explained = replace(booting[0], chain=(joining.chain[0], *booting[0].chain))
     return [*(each for each in machines if each is not joining), explained, *booting[1:]]
+
+
+def _repaired_in_vain(snapshot: Snapshot, found: Sequence[Cause], now: datetime) -> Iterator[Cause]:
+    """The health check replaces a Machine just when it is late, so that none is ever seen to be."""
+    if not snapshot.pool.spec.management.auto_repair or all(each.code not in JOINING for each in found):
+        return
+    ready = find_condition(snapshot.raw, "Ready") or {}
+    since = parse_time(ready.get("lastTransitionTime"))
+    if ready.get("status") == "False" and since and now - since >= 2 * time_to_join(snapshot):
+        chain = (
+            "its Machines are new, but it has long been short: autoRepair may be replacing them in vain",
+        )
+        yield Cause(Severity.WARNING, "NodeNotJoining", chain, READ_HOST_LOGS, since)
 
 
 def _of_upgrader(snapshot: Snapshot) -> Iterator[Cause]:
@@ -84,11 +121,9 @@ def _rolling(
         return [replace(each, chain=(head, *each.chain), since=since) for each in faults]
     chain = (head, *found[0].chain) if found else (head,)
     if snapshot.pool.spec.is_paused(now):
-        remedy = "Remove spec.pausedUntil from the NodePool when it may go on."
-        return [Cause(Severity.WARNING, "RolloutPaused", (head, "spec.pausedUntil is set"), remedy, since)]
+        return [Cause(Severity.WARNING, "RolloutPaused", (head, "spec.pausedUntil is set"), _UNPAUSE, since)]
     if is_late:
-        remedy = f"Check that HyperShift's operator and Cluster API run, and look at: {_machines(snapshot)}"
-        return [Cause(Severity.CRITICAL, "RolloutStuck", chain, remedy, since)]
+        return [Cause(Severity.CRITICAL, "RolloutStuck", chain, _check_operators(snapshot), since)]
     return [Cause(Severity.INFO, ROLLING, chain, WAIT, since)]
 
 
@@ -105,16 +140,16 @@ def _short(snapshot: Snapshot, nodes: NodeCounts, head: str, now: datetime) -> C
         return Cause(Severity.INFO, "Provisioning", (head, "the pool is new"), WAIT)
     severity = Severity.WARNING if nodes.ready else Severity.CRITICAL
     complaint, since = _complaint(snapshot)
+    remedy = _check_operators(snapshot)
     if snapshot.pool.spec.is_paused(now):
-        complaint = "spec.pausedUntil is set"
-    remedy = f"Check that HyperShift's operator and Cluster API run, and look at: {_machines(snapshot)}"
+        complaint, remedy = "spec.pausedUntil is set", _UNPAUSE
     return Cause(severity, "NodesMissing", (head, complaint or "no Machine says why"), remedy, since)
 
 
 def _unexplained(snapshot: Snapshot, nodes: NodeCounts, now: datetime) -> Iterator[Cause]:
     if not snapshot.pool.has_machines or not nodes.wanted:
         return
-    remedy = f"Check that HyperShift's operator and Cluster API run, and look at: {_machines(snapshot)}"
+    remedy = _check_operators(snapshot)
     complaint, since = _complaint(snapshot)
     if nodes.ready is None:
         severity = Severity.INFO if is_new(snapshot, now) else Severity.WARNING
@@ -133,5 +168,6 @@ def _complaint(snapshot: Snapshot) -> tuple[str, datetime | None]:
     return "", None
 
 
-def _machines(snapshot: Snapshot) -> str:
-    return f"kubectl -n {snapshot.pool.control_plane_namespace} get machinesets.cluster.x-k8s.io -o wide"
+def _check_operators(snapshot: Snapshot) -> str:
+    look = f"kubectl -n {snapshot.pool.control_plane_namespace} get machinesets.cluster.x-k8s.io -o wide"
+    return f"Check that HyperShift's operator and Cluster API run, and look at: {look}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from hcp_controller.fleet.logins import without_logins
 from hcp_controller.fleet.waits import WAITING_FOR_SLOT, WAITING_FOR_WAVE, Wait
 from hcp_controller.kube.objects import Key, is_deleting
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -13,8 +14,7 @@ from hcp_controller.report.problems import waits
 from hcp_controller.report.problems.base import Problem, Severity, worst_first
 from hcp_controller.report.problems.causes import WAIT, Cause, some
 from hcp_controller.report.problems.inputs import input_causes
-from hcp_controller.report.problems.machines import machine_causes
-from hcp_controller.report.problems.nodes import node_causes
+from hcp_controller.report.problems.nodes import deletion_causes, node_causes
 from hcp_controller.report.problems.trust import LACK_CA, doubt_causes, lacking
 from hcp_controller.report.queue import Blockers, Queue
 from hcp_controller.runtime.survey import NOT_VISIBLE
@@ -61,7 +61,7 @@ class PoolProblems:
         if isinstance(snapshot, Unusable):
             yield _unusable(snapshot)
         elif is_deleting(pool.raw):
-            yield from machine_causes(snapshot, self._now)
+            yield from deletion_causes(snapshot, self._now)
         elif isinstance(snapshot.state, Unusable):
             yield _unusable(snapshot.state)
             yield from node_causes(pool, snapshot, self._now)
@@ -147,8 +147,8 @@ def _problem(pool: PoolView, cause: Cause) -> Problem:
         namespace=pool.key.namespace,
         cluster=pool.cluster.name,
         pool=pool.key.name,
-        message=cause.chain[0],
-        causes=list(cause.chain[1:]),
+        message=without_logins(cause.chain[0]),
+        causes=[without_logins(each) for each in cause.chain[1:]],
         remedy=cause.remedy,
         since=cause.since,
     )
