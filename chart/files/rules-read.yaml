@@ -5,10 +5,10 @@
 - apiGroups: [""]
   resources: [events, services]
   verbs: [list, watch]
-# To find the router gates that an earlier run left closed.
+# To find the router gates that an earlier run left closed, and to follow them in `status --watch`.
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [hypershift.openshift.io]
   resources: [hostedclusters, nodepools]
   verbs: [get, list, watch]

@@ -31,6 +31,7 @@ rules:
   - namespaces
   verbs:
   - list
+  - watch
 - apiGroups:
   - hypershift.openshift.io
   resources:

@@ -264,6 +264,12 @@ async def test_what_the_user_may_not_read_is_not_called_absent(site, source, mon
     assert await plane_problems(survey, HostedCluster.model_validate(GUEST.hosted_cluster()), site.now) == []
 
 
+async def test_a_user_who_may_not_read_pods_has_still_seen_every_problem(site, monkeypatch):
+    monkeypatch.setattr(Survey, "unseen", frozenset(each for each in SOURCES if each.kind == POD))
+    status = await fleet.fleet_status(await fresh_survey(site.server, {}, fleet.SOURCES), None, site.now)
+    assert [each.code for each in status.problems] == ["NoController"]
+
+
 async def test_a_new_cluster_is_not_critical_in_its_first_minutes(site):
     await site.reports(condition("InfrastructureReady", False), condition("Available", False))
     site.now = START + timedelta(minutes=5)

@@ -9,6 +9,7 @@ from hcp_controller.kube.objects import Obj, key_of
 from hcp_controller.kube.source import Source
 from hcp_controller.nodepool.sources import MACHINE_DEPLOYMENTS, MACHINE_SETS, MACHINES
 from hcp_controller.report.problems.base import Problem, Severity
+from hcp_controller.report.problems.plane.sources import DETAILS
 from hcp_controller.runtime.leases import LABELLED_LEASES, LEASE_SOURCES, Controller, in_charge
 from hcp_controller.runtime.survey import NOT_VISIBLE, Survey, refusal
 
@@ -36,8 +37,8 @@ def controller_problems(survey: Survey, clusters: list[Obj], now: datetime) -> l
     is_absent = bool(orphans) or not any(each.is_live for each in controllers)
     if is_absent and survey.unseen.isdisjoint(LEASE_SOURCES):
         problems += _absences(controllers, orphans)
-    if survey.unseen:
-        problems.append(_not_visible(survey.unseen))
+    if unseen := survey.unseen - DETAILS:
+        problems.append(_not_visible(unseen))
     return problems
 
 

@@ -53,6 +53,8 @@ PENDING_PODS = Source(
     indexes={"namespace": by_namespace},
 )
 
+# They only lengthen a chain of causes, so a user who may not read them misses no problem.
+DETAILS = frozenset({PENDING_PODS, ROUTER_PODS, sources.SERVICE_WARNINGS})
 SOURCES = (
     CLOSED_GATES,
     CLUSTER_CONDITIONS,
