@@ -63,3 +63,14 @@ async def test_a_pool_without_a_cluster_is_not_left_out():
     assert [(each.pool, each.code) for each in (await ward.fleet()).problems] == [
         ("one", "HostedClusterNotFound")
     ]
+
+
+async def test_a_cluster_that_does_not_finish_being_deleted_is_still_reported():
+    ward = await Ward().begin()
+    await ward.user.patch(HOSTED_CLUSTER, "one", "one", {"metadata": {"finalizers": ["example.com/wait"]}})
+    await ward.user.delete(HOSTED_CLUSTER, "one", "one")
+    why = await ward.why()
+    assert (why.name, why.ok, await ward.codes()) == ("cluster one/one", True, ["ClusterDeleting"])
+    await ward.wait(minutes=61)
+    assert (await ward.why()).remedies[0].endswith("kubectl -n one describe hostedcluster one")
+    assert (await ward.screen())[0].startswith("1 warning")

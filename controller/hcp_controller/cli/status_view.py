@@ -15,7 +15,6 @@ from hcp_controller.report.nodes import NodeCounts
 from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.report.problems.causes import some
 from hcp_controller.report.rotation import NOTHING_ADDED, ONE_CERTIFICATE, BundleStatus
-from hcp_controller.report.summary import Summary
 
 _MOST_ROWS = 10  # of each table but that of the problems which need a person
 
@@ -27,7 +26,7 @@ class Detail(Enum):
 
 
 def render(status: FleetStatus, detail: Detail, now: datetime) -> RenderableType:
-    parts: list[RenderableType] = [_summary_line(status.summary), *_problems(status.problems, detail, now)]
+    parts: list[RenderableType] = [_summary_line(status), *_problems(status.problems, detail, now)]
     if detail is not Detail.PROBLEMS:
         parts += _bundles(status.bundles, detail)
         is_small = max(status.summary.pools, len(status.clusters)) <= _MOST_ROWS
@@ -36,8 +35,9 @@ def render(status: FleetStatus, detail: Detail, now: datetime) -> RenderableType
     return Group(*[each for part in parts for each in ("", part)][1:])
 
 
-def _summary_line(summary: Summary) -> Text:
-    if not summary.clusters and not summary.pools:
+def _summary_line(status: FleetStatus) -> Text:
+    summary, has_leaving = status.summary, any(each.cluster for each in status.problems)
+    if not (summary.clusters or summary.pools or has_leaving):
         return Text("There are no HostedClusters.")
     line = Text()
     if summary.critical or summary.warnings:

@@ -15,6 +15,7 @@ from hcp_controller.report.summary import Summary
 from hcp_controller.runtime.survey import NOT_VISIBLE
 
 _UNDER_WAY = waits.PASSING | {
+    "ClusterDeleting",
     "ComponentRollingOut",
     "Deleting",
     "Draining",

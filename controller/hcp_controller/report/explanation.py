@@ -38,7 +38,7 @@ async def explain(survey: Survey, target: Key, now: datetime) -> Explanation:
 
 async def _name_of(survey: Survey, target: Key) -> str:
     selection = await select(survey, target)
-    found = sorted(selection.pools or selection.clusters)
+    found = sorted(selection.pools or {*selection.clusters, *selection.leaving})
     if len({key.namespace for key in found}) > 1:
         raise CommandError(f"several namespaces have a {target.name}; name one of them: {some(found)}")
     if len(found) > 1:

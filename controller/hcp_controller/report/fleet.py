@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import filterfalse
 
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS
 from hcp_controller.fleet.api.kinds import SOURCES as FLEET_SOURCES
-from hcp_controller.kube.objects import Key, Obj, key_of
+from hcp_controller.kube.objects import Key, Obj, key_of, parse_time
 from hcp_controller.nodepool import sources
 from hcp_controller.nodepool.gather import parse_cluster
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -18,6 +18,7 @@ from hcp_controller.report.pools import PoolView
 from hcp_controller.report.problems import planes
 from hcp_controller.report.problems.base import Problem, Severity, worst_first
 from hcp_controller.report.problems.bundles import bundle_problems
+from hcp_controller.report.problems.causes import WAIT
 from hcp_controller.report.problems.controller import controller_problems
 from hcp_controller.report.problems.pools import PoolProblems
 from hcp_controller.report.problems.rollouts import rollout_problems
@@ -29,6 +30,7 @@ from hcp_controller.runtime.survey import Survey
 SOURCES = (*sources.SOURCES, *FLEET_SOURCES, *planes.SOURCES)
 
 _INVALID_BUNDLE = "InvalidTrustBundle"
+_USUAL_DELETION = timedelta(hours=1)
 _UNREAD = "other clusters name it too, and were not asked about"
 
 
@@ -64,6 +66,7 @@ async def fleet_status(survey: Survey, only: Key | None, now: datetime) -> Fleet
         *controller_problems(survey, list(selection.clusters.values()), now),
         *rollout_problems(survey, outlook.selected if is_narrowed else None),
         *(problem for found in of_pools.values() for problem in found),
+        *(_deletion(raw, now) for raw in selection.leaving.values()),
     ]
     clusters = []
     for key, raw in selection.clusters.items():
@@ -109,6 +112,22 @@ async def _cluster_problems(survey: Survey, raw: Obj, now: datetime) -> tuple[li
     risks = [each for each in of_bundles if each.code != _INVALID_BUNDLE]
     of_plane = await planes.plane_problems(survey, cluster, now)
     return [*invalid, *filter(planes.is_wait, of_plane)], [*risks, *filterfalse(planes.is_wait, of_plane)]
+
+
+def _deletion(cluster: Obj, now: datetime) -> Problem:
+    namespace, name = key_of(cluster)
+    since = parse_time(cluster["metadata"]["deletionTimestamp"])
+    is_late = since is None or now - since >= _USUAL_DELETION
+    describe = f"kubectl -n {namespace} describe hostedcluster {name}"
+    return Problem(
+        severity=Severity.WARNING if is_late else Severity.INFO,
+        code="ClusterDeleting",
+        namespace=namespace,
+        cluster=name,
+        message="the cluster does not finish being deleted" if is_late else "the cluster is being deleted",
+        remedy=f"Look at its conditions and finalizers: {describe}" if is_late else WAIT,
+        since=since,
+    )
 
 
 def _cluster_status(

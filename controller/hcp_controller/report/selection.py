@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hcp_controller.api.names import control_plane_namespace
 from hcp_controller.api.sources import HOSTED_CLUSTERS
-from hcp_controller.kube.objects import Key, Obj, dig, key_of
+from hcp_controller.kube.objects import Key, Obj, dig, is_deleting, key_of
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.report.errors import CommandError
 from hcp_controller.report.pools import cluster_key, deleted_pools
@@ -19,6 +19,7 @@ class Selection:
     clusters: Mapping[Key, Obj]
     pools: frozenset[Key] = field(default_factory=frozenset)  # empty for all of those clusters' pools
     strays: frozenset[Key] = field(default_factory=frozenset)  # pools whose cluster does not exist
+    leaving: Mapping[Key, Obj] = field(default_factory=dict)  # the clusters that are being deleted
 
     def has_pool(self, pool: Obj) -> bool:
         if self.pools:
@@ -40,11 +41,14 @@ def _select(survey: Survey, only: Key) -> Selection:
     everyone = {key_of(raw): raw for raw in survey.all(HOSTED_CLUSTERS)}
     in_scope = {key: raw for key, raw in everyone.items() if survey.scope.includes(raw)}
     named = {key: raw for key, raw in in_scope.items() if _matches(only, key)}
+    leaving = {key_of(raw): raw for raw in _deleted_clusters(survey) if _matches(only, key_of(raw))}
     if not only.name:
         strays = (key_of(raw) for raw in survey.pools() if cluster_key(raw) not in everyone)
-        return Selection(named, strays=frozenset(key for key in strays if _matches(only, key)))
-    if named:
-        return Selection(named)
+        return Selection(
+            named, strays=frozenset(key for key in strays if _matches(only, key)), leaving=leaving
+        )
+    if named or leaving:
+        return Selection(named, leaving=leaving)
     pools = [
         raw
         for raw in (*survey.all(NODE_POOLS), *deleted_pools(survey))
@@ -62,6 +66,12 @@ def _select(survey: Survey, only: Key) -> Selection:
     if any(_matches(only, key) for key in everyone):
         raise CommandError(f"there is no HostedCluster {name} that the selector matches")
     raise CommandError(f"there is no HostedCluster {name}, and no NodePool of that name")
+
+
+def _deleted_clusters(survey: Survey) -> Iterator[Obj]:
+    store = survey.cache.stores[HOSTED_CLUSTERS]
+    clusters = filter(None, map(store.get, sorted(store)))
+    return (raw for raw in clusters if is_deleting(raw) and survey.scope.includes(raw))
 
 
 def _matches(pattern: Key, key: Key) -> bool:
