@@ -6,6 +6,7 @@ from hcp_controller.api.kinds import MACHINE, MACHINE_DEPLOYMENT, NODE_POOL
 from hcp_controller.cli.why import _verdict
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import key_of, name_of, secret_data
+from hcp_controller.nodepool.rollout.nodes import machines_of
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.objects import bundle
 from tests.problems.ward import Ward
@@ -252,3 +253,13 @@ async def test_no_answer_repeats_a_proxys_password():
     await ward.report(await ward.user.get(NODE_POOL, "one", "one"), NODE_POOL, conditions=[invalid])
     answer = (await ward.fleet()).json_text()
     assert ("bob:" in answer, "<redacted>@proxy.example.com" in answer) == (False, True)
+
+
+async def test_a_host_that_runs_but_is_no_node_is_no_evidence_of_what_it_booted_with():
+    ward = await growing(replicas=2)
+    waiting = ward.condition("NodeHealthy", "False", "NodeProvisioning")
+    await ward.report(ward.machines("one")[-1], conditions=[ward.condition("Ready", "True"), waiting])
+    survey = await ward.survey()
+    [snapshot] = await survey.snapshots(survey.pools())
+    seen = [(node.seen_up is not None, node.ready_since is not None) for node in machines_of(snapshot)]
+    assert seen == [(True, True), (False, False)]

@@ -84,7 +84,7 @@ async def test_without_a_controller_that_is_what_a_change_waits_for():
     await rotate(ward)
     pool = await ward.pool()
     assert "no controller is live to start it" in pool.waiting_for
-    assert set(await ward.codes()) == {"TokenRefused", "NodesLackCA", "NoController"}
+    assert set(await ward.codes()) == {"TokenRefused", "NodesMayLackCA", "NoController"}
 
 
 async def test_a_pool_that_an_observer_exports_as_stale_is_not_settled():

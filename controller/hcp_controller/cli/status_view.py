@@ -59,8 +59,9 @@ def _summary_line(status: FleetStatus) -> Text:
 
 
 def _problems(problems: Sequence[Problem], detail: Detail, now: datetime) -> Iterator[RenderableType]:
-    serious = grouped(each for each in problems if each.severity is not Severity.INFO)
-    routine = grouped(each for each in problems if each.severity is Severity.INFO)
+    groups = [[each] for each in problems] if detail is Detail.ALL else grouped(problems)
+    serious = [group for group in groups if group[0].severity is not Severity.INFO]
+    routine = [group for group in groups if group[0].severity is Severity.INFO]
     # What holds others up is worth its row before what merely waits.
     routine.sort(key=lambda group: not group[0].impact)
     shown = routine if detail is Detail.ALL else routine[:_MOST_ROWS]

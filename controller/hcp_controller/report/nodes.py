@@ -1,6 +1,5 @@
 """How many of a pool's nodes are wanted, ready and up to date."""
 
-from hcp_controller.api.capi.objects import Machine
 from hcp_controller.kube.objects import dig
 from hcp_controller.nodepool.capi.workload import boot_hash, running_hash
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -17,13 +16,6 @@ class NodeCounts(Report):
     @property
     def is_short(self) -> bool:
         return self.ready is not None and self.ready < self.wanted
-
-
-def is_joining(machine: Machine) -> bool:
-    """In v1beta1 a Machine is Ready once its host runs, whether or not that ever becomes a node."""
-    if machine.has_node:
-        return False
-    return not machine.is_true("NodeHealthy" if machine.condition("NodeHealthy") else "Ready")
 
 
 def count_nodes(snapshot: Snapshot) -> NodeCounts:
@@ -46,7 +38,7 @@ def _updated(snapshot: Snapshot) -> int | None:
         return None
     running = running_hash(snapshot)
     unbooted = sum(
-        is_joining(each) and boot_hash(pool.metadata.name, each.spec) == running for each in machines
+        not each.has_joined and boot_hash(pool.metadata.name, each.spec) == running for each in machines
     )
     current = workload.updated_replicas if workload.has_caught_up else 0
     return max(min(current - unbooted, workload.available_replicas), 0)

@@ -78,7 +78,7 @@ def pool_status(pool: PoolView, problems: Sequence[Problem], checker: PoolProble
         phase=phase,
         wave=snapshot.policy.wave if isinstance(snapshot, Snapshot) else None,
         waiting_for=" → ".join(without_logins(each) for each in waits if each),
-        reason=wait if code == LACK_CA and wait else code,
+        reason=wait if code in (LACK_CA, MAY_LACK_CA) and wait else code,
         severity=worst.severity if worst else None,
         since=worst.since if worst else None,
         nodes=count_nodes(snapshot) if isinstance(snapshot, Snapshot) else None,

@@ -101,6 +101,16 @@ class Machine(_Object):
         return dig(self.raw, "status", "nodeRef") is not None
 
     @property
+    def sign_of_life(self) -> Obj | None:
+        """The condition that shows its node up. In v1beta1 `Ready` is true as soon as its host runs."""
+        condition = self.condition("NodeHealthy") or self.condition("Ready")
+        return condition if dig(condition, "status") == "True" else None
+
+    @property
+    def has_joined(self) -> bool:
+        return self.has_node or self.sign_of_life is not None
+
+    @property
     def obstacles(self) -> list[Obj]:
         """The conditions that say what keeps it from coming up, or from going."""
         found = ((self.condition(type_), status) for type_, status in _MACHINE_OBSTACLES.items())

@@ -112,7 +112,7 @@ def _is_growing(snapshot: Snapshot) -> bool:
     is_scaling = workload is not None and (
         not workload.has_caught_up or workload.replicas != workload.wanted_replicas
     )
-    return is_scaling or not all(machine.has_node or machine.is_true("Ready") for machine in machines)
+    return is_scaling or not all(machine.has_joined for machine in machines)
 
 
 def _trusted(knowledge: Knowledge, running: str) -> Certificates | None:

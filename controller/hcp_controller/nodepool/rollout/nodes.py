@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from hcp_controller.api.capi.objects import Machine
 from hcp_controller.api.names import fnv
-from hcp_controller.kube.objects import Obj, parse_time
+from hcp_controller.kube.objects import Obj, dig, parse_time
 from hcp_controller.nodepool.capi.workload import boot_hash, has_nodes, is_at_rest
 from hcp_controller.nodepool.inputs.written import Written
 from hcp_controller.nodepool.snapshot import Snapshot
@@ -59,15 +59,13 @@ def nodes_of(snapshot: Snapshot, deliveries: Iterable[Delivery]) -> list[Node]:
 
 
 def _machine(snapshot: Snapshot, machine: Machine, *, complete: bool) -> Node:
-    ready = machine.condition("Ready") or {}
-    is_ready = ready.get("status") == "True"
-    booted = complete or is_ready or machine.has_node
+    booted = complete or machine.has_joined
     return Node(
         id=fnv(machine.name),
         hash=boot_hash(snapshot.pool.metadata.name, machine.spec),
         created=parse_time(machine.raw["metadata"].get("creationTimestamp")) or _LONG_AGO,
         seen_up=_version(machine.raw) if booted else None,
-        ready_since=parse_time(ready.get("lastTransitionTime")) if is_ready else None,
+        ready_since=parse_time(dig(machine.sign_of_life, "lastTransitionTime")),
     )
 
 

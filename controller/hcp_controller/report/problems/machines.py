@@ -11,7 +11,6 @@ from hcp_controller.nodepool.capi.workload import boot_hash
 from hcp_controller.nodepool.manage.health import startup_timeout
 from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.names import IGNITION_REACHED, user_data_name
-from hcp_controller.report.nodes import is_joining
 from hcp_controller.report.problems.base import Severity
 from hcp_controller.report.problems.causes import WAIT, Cause, quoted, said
 
@@ -45,7 +44,7 @@ def machine_causes(snapshot: Snapshot, now: datetime) -> Iterator[Cause]:
             going.append(machine)
         elif machine.failure:
             failed.append(machine)
-        elif is_joining(machine):
+        elif not machine.has_joined:
             joining.append(machine)
         elif _complaint(machine):
             unwell.append(machine)

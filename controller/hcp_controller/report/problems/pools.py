@@ -15,7 +15,7 @@ from hcp_controller.report.problems.base import Problem, Severity, worst_first
 from hcp_controller.report.problems.causes import WAIT, Cause, some
 from hcp_controller.report.problems.inputs import input_causes
 from hcp_controller.report.problems.nodes import deletion_causes, node_causes
-from hcp_controller.report.problems.trust import LACK_CA, doubt_causes, lacking
+from hcp_controller.report.problems.trust import doubt_causes, lacking
 from hcp_controller.report.queue import Blockers, Queue
 from hcp_controller.runtime.survey import NOT_VISIBLE
 
@@ -85,7 +85,8 @@ class PoolProblems:
         if not is_on_its_way and (lack := lacking(pool)):
             is_hopeless = cause.severity is Severity.CRITICAL or not pool.is_tended
             severity = Severity.CRITICAL if is_hopeless else Severity.WARNING
-            cause = replace(cause, severity=severity, code=LACK_CA, chain=(lack, *chain))
+            code, message = lack
+            cause = replace(cause, severity=severity, code=code, chain=(message, *chain))
         yield cause
 
     def _impact(self, key: Key) -> str:

@@ -35,12 +35,12 @@ def _certificates(snapshot: Snapshot, inputs: Collection[str]) -> Iterator[Certi
     yield from {each.fingerprint: each for each in held}.values()
 
 
-def lacking(pool: PoolView) -> str:
-    """For a pool with a change pending. Empty if that brings no certificate."""
+def lacking(pool: PoolView) -> tuple[str, str] | None:
+    """A code and a message, for a pool with a change pending. None if that brings no certificate."""
     found = unproved(pool, pool.progress.changed)
     if Trust.LACKS in found:
-        return f"its nodes lack {some(found[Trust.LACKS])}"
-    return f"its nodes may lack {some(found[Trust.UNKNOWN])}" if found else ""
+        return LACK_CA, f"its nodes lack {some(found[Trust.LACKS])}"
+    return (MAY_LACK_CA, f"its nodes may lack {some(found[Trust.UNKNOWN])}") if found else None
 
 
 def doubt_causes(pool: PoolView, snapshot: Snapshot) -> Iterator[Cause]:
