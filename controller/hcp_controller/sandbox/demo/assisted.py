@@ -8,7 +8,7 @@ from hcp_controller.kube.kinds import CONFIG_MAP, SECRET
 from hcp_controller.kube.objects import Key, name_of, secret_text
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.demo import fleet
-from hcp_controller.sandbox.demo.commands import ask, show
+from hcp_controller.sandbox.demo.commands import ask, show, tell
 from hcp_controller.sandbox.demo.fleet import BANK, LAB, NAMESPACE, POOLS, SHARED, SHARING, SHOP
 from hcp_controller.sandbox.demo.stage import Stage
 from hcp_controller.sandbox.stock import fingerprints, names
@@ -106,6 +106,11 @@ class AssistedTrustScenes:
             found=len(machines.nodes(NAMESPACE, "shop-web")),
             expected=2,
         )
+        explanation = await show(stage, "why", "shop-web")
+        narrator.check(
+            "why names the broken bundle.",
+            found="InvalidTrustBundle" in {each["code"] for each in explanation["problems"]},
+        )
 
         narrator.say("Undo the edit, and let the Machine try again once stock has copied that.")
         # Between stock's two copies, the token's hash matches while the payload's source is still broken.
@@ -119,16 +124,20 @@ class AssistedTrustScenes:
     async def doubts(self, stage: Stage) -> None:
         narrator = stage.narrator
         narrator.scene("What the controller cannot prove, it asks you about")
-        narrator.say(
-            "A node that booted around the broken edit may have got it. The demo has checked the nodes, "
-            "so it vouches for them with the annotation hcp-controller/acknowledge."
+        narrator.say("For all that the API server shows, a node may have got the broken bundle.")
+        diagnosis = await show(stage, "doctor")
+        narrator.check(
+            "doctor does not call that fine.",
+            found="shop-web" in {each["pool"] for each in diagnosis["findings"]},
         )
+        narrator.say("The demo has seen the nodes, so it sets the annotation hcp-controller/acknowledge.")
         async with stage.reaction():
             for cluster in (SHOP, BANK):
                 patch = {"metadata": {"annotations": {"hcp-controller/acknowledge": "checked"}}}
                 await stage.client.patch(HOSTED_CLUSTER, NAMESPACE, cluster.name, patch)
         await stage.event(NODE_POOL, Key(NAMESPACE, "shop-web"), "Normal", "vouch")
-        _check_rollouts(stage, "That rolled nothing.", SHARING)
+        await tell(stage, "doctor", "--fail-on", "warning")
+        _check_rollouts(stage, "That ended the doubt, and rolled nothing.", SHARING)
 
     def _check_nodes(self, stage: Stage, claim: str, shared: str) -> None:
         machines = stage.running_stock.machines
