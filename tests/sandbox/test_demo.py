@@ -1,25 +1,19 @@
-"""The demo, run as a user runs it."""
+"""The demo, run as a user runs it. tests/docs plays the tour to its end."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-import aiohttp
 import pytest
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.cli.main import main
-from hcp_controller.kube.client import Client
-from hcp_controller.sandbox.cluster import bundled_crds
 from hcp_controller.sandbox.demo import stories
 from hcp_controller.sandbox.demo.estate import Size
 from tests.support.api import eventually
-from tests.support.paths import ROOT
 
 SMALL = Size(pools=(1, 1, 2, 1), budget=2)
 
@@ -73,42 +67,6 @@ class Demo:
             return True
 
         await eventually(gone)
-
-
-@needs_proc
-async def test_from_the_wheel_the_demo_passes_stays_up_and_ends_cleanly(tmp_path, binaries):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True
-    )
-    (wheel,) = tmp_path.glob("*.whl")
-    site = tmp_path / "site"
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(site)
-    crds = site / "hcp_controller" / "sandbox" / "crds"
-    assert sorted(path.name for path in crds.glob("*.yaml")) == [path.name for path in bundled_crds()]
-
-    # Settings meant for another controller must not reach the demo's.
-    env = {"PYTHONPATH": str(site), "HCP_MODE": "observe"}
-    with Demo(tmp_path, binaries, "--keep", env=env) as demo:
-        await demo.prints("Every guide")
-        said = " ".join(demo.output.split())
-        assert "Stand-ins: stock HyperShift's NodePool controller" in said
-        assert "No NodePool's spec changed" in said
-        assert "the third node cannot boot while the bundle is broken" in said
-        assert "it has two ReplicaSets" in said
-        assert "exactly one ReplicaSet" in said
-        assert "stock finds basement ready" in said
-        assert "checks passed" in demo.output
-        assert "--story rotation" in demo.output
-        async with Client.connect(re.search(r"Kubeconfig: +(.+)", demo.output)[1]) as client:
-            pools = await client.list(NODE_POOL)
-            assert [pool["spec"].get("config") for pool in pools] == [None] * 4
-        async with aiohttp.request("GET", re.search(r"Metrics: +(.+)", demo.output)[1]) as response:
-            assert "hcp_nodepool_rollouts_total" in await response.text()
-
-        os.killpg(demo.process.pid, signal.SIGINT)
-        assert demo.process.wait(60) == 0
-        await demo.leaves_nothing()
 
 
 @needs_proc

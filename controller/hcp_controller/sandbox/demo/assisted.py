@@ -121,23 +121,27 @@ class AssistedTrustScenes:
         self._check_nodes(stage, "The node boots, with the good certificates.", self._bundles.rotated)
         _check_rollouts(stage, "The undo rolled nothing either.", SHARING)
 
-    async def doubts(self, stage: Stage) -> None:
+    async def doctor(self, stage: Stage) -> None:
         narrator = stage.narrator
-        narrator.scene("What the controller cannot prove, it asks you about")
-        narrator.say("For all that the API server shows, a node may have got the broken bundle.")
-        diagnosis = await show(stage, "doctor")
-        narrator.check(
-            "doctor does not call that fine.",
-            found="shop-web" in {each["pool"] for each in diagnosis["findings"]},
+        narrator.scene("doctor lists the risks that are left")
+        await tell(stage, "doctor")
+        narrator.say(
+            "For all that the API server shows, a node may have got the broken bundle. The demo has seen "
+            "the nodes, so it vouches for them with the annotation hcp-controller/acknowledge."
         )
-        narrator.say("The demo has seen the nodes, so it sets the annotation hcp-controller/acknowledge.")
         async with stage.reaction():
             for cluster in (SHOP, BANK):
                 patch = {"metadata": {"annotations": {"hcp-controller/acknowledge": "checked"}}}
                 await stage.client.patch(HOSTED_CLUSTER, NAMESPACE, cluster.name, patch)
-        await stage.event(NODE_POOL, Key(NAMESPACE, "shop-web"), "Normal", "vouch")
-        await tell(stage, "doctor", "--fail-on", "warning")
-        _check_rollouts(stage, "That ended the doubt, and rolled nothing.", SHARING)
+            for pool in ("shop-web", "bank-workers"):
+                await stage.event(NODE_POOL, Key(NAMESPACE, pool), "Normal", "vouches")
+        diagnosis = await ask(stage, "doctor")
+        narrator.check(
+            "Now doctor finds only that lab's root is about to expire.",
+            found=[(each["code"], each["cluster"]) for each in diagnosis["findings"]],
+            expected=[("CAExpiring", LAB.name)],
+        )
+        _check_rollouts(stage, "Vouching rolled nothing.", SHARING)
 
     def _check_nodes(self, stage: Stage, claim: str, shared: str) -> None:
         machines = stage.running_stock.machines

@@ -36,7 +36,7 @@ class Bundles:
         self.reformatted = f"# Reviewed for the audit\n{issuing}\n{root}{issuing}".replace("\n", "\r\n")
         self.rotated = self.first + self.next_root
         self.broken = self.first + "\n".join(self.next_root.splitlines()[:4])
-        self.other = new_ca("Lab Root").pem
+        self.other = new_ca("Lab Root", days=25).pem  # so that doctor has something to find
 
 
 def shared(text: str) -> Obj:

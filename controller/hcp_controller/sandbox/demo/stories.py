@@ -45,7 +45,7 @@ def tour() -> Story:
             bundles.cosmetic_edit,
             bundles.new_ca,
             bundles.broken_bundle,
-            bundles.doubts,
+            bundles.doctor,
         ),
         flags=("--mode=assist", "--marker=generated", "--gate-routers", "--hand-over"),
         beside_stock=True,
