@@ -93,7 +93,7 @@ def nursery():
 
 @pytest.fixture
 async def api(cluster):
-    async with Api(await Credentials.load(cluster.kubeconfig)) as api:
+    async with Api(await Credentials.load(cluster.kubeconfig), cluster) as api:
         yield api
         try:
             await api.stop_stand_ins()

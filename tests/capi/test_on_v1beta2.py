@@ -4,11 +4,11 @@ import pytest
 
 from hcp_controller.sandbox.cluster import embedded_cluster
 from hcp_controller.sandbox.objects import bundle
-from hcp_controller.sandbox.stock import Stock
 from tests.nodepool import test_adoption, test_lifecycle
 from tests.nodepool.fleet import Fleet
 from tests.sandbox.stock_pools import StockPool
 from tests.support.crds import crds_with
+from tests.support.stock import ThriftyStock
 from tests.trust.certificates import pem
 
 
@@ -28,7 +28,7 @@ async def test_taking_over_from_stock(api, controller):
 
 
 async def test_assist_brings_a_new_ca_to_the_nodes(api, controller):
-    stock = Stock(api)
+    stock = ThriftyStock(api)
     pool = await StockPool.run_by(stock, proxy=True)
     before = pool.nodes[0].certificates
     running = await controller("--mode=assist")

@@ -9,11 +9,11 @@ from hcp_controller.kube.objects import annotations_of
 from hcp_controller.nodepool.stored.names import NAMED_TEMPLATE, STATE
 from hcp_controller.sandbox.cluster import embedded_cluster
 from hcp_controller.sandbox.objects import annotated, bundle
-from hcp_controller.sandbox.stock import Stock
 from tests.capi.upgrade import conversion_webhook, migrate, serve
 from tests.nodepool.fleet import Fleet, Pool
 from tests.support.audit import AuditReader
 from tests.support.crds import crds_with
+from tests.support.stock import ThriftyStock
 from tests.trust.certificates import pem
 
 OLD, NEW = "/cluster.x-k8s.io/v1beta1/", "/cluster.x-k8s.io/v1beta2/"
@@ -31,7 +31,7 @@ async def test_it_rolls_nothing_and_the_webhook_is_never_needed_again(
     fleet = Fleet(
         api, await api.namespace(), lambda: controller(kubeconfig=proxy.kubeconfig, user=proxy.user)
     )
-    stock = Stock(api, operator=False)
+    stock = ThriftyStock(api, operator=False)
     await api.apply(bundle(fleet.namespace, "ca", pem("a")))
     guest = await fleet.cluster("one", "Agent", trust_bundle="ca")
     await fleet.pool(

@@ -11,8 +11,9 @@ from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import annotations_of, dig
 from hcp_controller.sandbox.objects import bundle
-from hcp_controller.sandbox.stock import Stock, fingerprints, live_lease
+from hcp_controller.sandbox.stock import fingerprints, live_lease
 from tests.nodepool.fleet import Fleet
+from tests.support.stock import ThriftyStock
 from tests.trust.certificates import pem
 
 both_modes = pytest.mark.parametrize("mode", ["assist", "manage"])
@@ -26,7 +27,7 @@ class Site(Fleet):
     def __init__(self, api, namespace, start_controller, commands, folder):
         super().__init__(api, namespace, start_controller)
         self.commands = commands
-        self.stock = Stock(api)
+        self.stock = ThriftyStock(api)
         self.machines = self.stock.machines
         self.controllers = []
         self._file = folder / "wanted.pem"

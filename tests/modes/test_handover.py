@@ -9,10 +9,11 @@ from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING
 from hcp_controller.kube.objects import key_of, labels_of, name_of
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.conversion import ConvertingClient
-from hcp_controller.sandbox.stock import NodePoolOperator, Stock, fingerprints, live_lease
+from hcp_controller.sandbox.stock import NodePoolOperator, fingerprints, live_lease
 from tests.nodepool.fleet import becomes
 from tests.sandbox.stock_pools import StockPool
 from tests.support.paths import ROOT
+from tests.support.stock import ThriftyStock
 from tests.trust.certificates import pem
 
 MANAGED = "hcp-controller/managed"
@@ -56,7 +57,7 @@ async def belongs(pool, finalizer, labels):
 
 
 async def test_a_labelled_pool_is_ours_only_while_the_policy_keeps_stock_off(api, controller, stock):
-    stand_in = Stock(api)
+    stand_in = ThriftyStock(api)
     stand_in.operator = NodePoolOperator(stock)
     pool = await StockPool.run_by(stand_in, proxy=True)
     aws = await StockPool.run_by(stand_in, platform="AWS")

@@ -6,10 +6,11 @@ from hcp_controller.kube.kinds import LEASE
 from hcp_controller.kube.objects import annotations_of, key_of
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.releases import NEW_VERSION, release_image
-from hcp_controller.sandbox.stock import Stock, live_lease
+from hcp_controller.sandbox.stock import live_lease
 from tests.nodepool.fleet import BUNDLE_GUARD, CURRENT_HASH, EXPIRY
 from tests.nodepool.recorded import every, proxy_image
 from tests.sandbox.stock_pools import StockPool
+from tests.support.stock import ThriftyStock
 from tests.trust.certificates import pem
 
 ROLL_NOW = "hcp-controller/roll-now"
@@ -17,7 +18,7 @@ OTHER_RELEASE = {"image": release_image(NEW_VERSION)}
 
 
 async def test_a_rollout_in_flight_finishes_as_it_is(api, controller):
-    stock = Stock(api)
+    stock = ThriftyStock(api)
     pool = await StockPool.run_by(stock)
     old = pool.hash
     await api.apply(objects.machine_config(pool.namespace, "motd", "another"))
@@ -41,7 +42,7 @@ async def test_a_rollout_in_flight_finishes_as_it_is(api, controller):
 
 
 async def test_edits_from_before_we_came_are_reported_and_roll_only_on_request(api, controller):
-    stock = Stock(api)
+    stock = ThriftyStock(api)
     bundle, config = [await StockPool.run_by(stock, proxy=True) for _ in range(2)]
     image, selector, upgraded = [await StockPool.run_by(stock) for _ in range(3)]
     await api.apply(objects.bundle(bundle.namespace, "user-ca", pem("b")))
@@ -72,7 +73,7 @@ async def test_edits_from_before_we_came_are_reported_and_roll_only_on_request(a
 
 
 async def test_we_stand_back_while_stock_is_live_and_then_keep_what_it_did(api, controller):
-    stock = Stock(api)
+    stock = ThriftyStock(api)
     rolled = await StockPool.run_by(stock, proxy=True)
     renamed_template, edited = [await StockPool.run_by(stock) for _ in range(2)]
     pools, home = (rolled, renamed_template, edited), await api.namespace()

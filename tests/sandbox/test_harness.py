@@ -4,9 +4,12 @@ import json
 
 import pytest
 
-from hcp_controller.sandbox.objects import ClusterBuilder, secret
+from hcp_controller.sandbox.objects import ClusterBuilder, bundle, secret
+from tests.nodepool.fleet import Fleet
 from tests.support import programs
 from tests.support.logcheck import hosts_in, log_problems
+from tests.support.proxy import ALWAYS, delayed_events, stall
+from tests.trust.certificates import pem
 
 
 def test_hosts_are_found_in_specs_urls_and_secrets_but_names_are_not():
@@ -55,3 +58,17 @@ async def test_the_controller_fixture_sees_writes_and_metrics_across_a_restart(a
     await running.idle()
     assert {request.verb for request in running.requests()} >= {"list", "watch"}
     assert running.writes() == []
+
+
+async def test_idle_waits_for_late_news_and_for_events_that_are_slow_to_post(api, controller, proxy):
+    fleet = Fleet(api, await api.namespace(), controller)
+    await api.apply(bundle(fleet.namespace, "ca", pem("a")))
+    await fleet.cluster("one", "None", "workers", trust_bundle="ca")
+    proxy.add(delayed_events(0.5), path="configmaps", watch=True, times=ALWAYS)
+    proxy.add(stall(0.5), method="POST", path="/events$", times=ALWAYS)
+    running = await controller(kubeconfig=proxy.kubeconfig, user=proxy.user)
+    await running.idle()
+
+    await api.apply(bundle(fleet.namespace, "ca", pem("a"), pem("b")))
+    await running.idle()
+    assert len(await fleet.pools["workers"].events("RolloutStarted")) == 1

@@ -45,8 +45,9 @@ async def eventually(probe, seconds=30, pause=0.05):
 class Api(ConvertingClient):
     eventually = staticmethod(eventually)
 
-    def __init__(self, credentials):
+    def __init__(self, credentials, cluster):
         super().__init__(credentials)
+        self.cluster = cluster
         self.hosts = set()  # all that no controller's log may hold
         self.stand_ins = []  # those that are running
         self._tasks = []

@@ -18,7 +18,7 @@ class Controller(ControllerProcess):
         self.check_log = True
         # What `idle` is not to wait for: a resource whose watch the test holds back, or "releases".
         self.overlooked = set()
-        self._cluster, self._api, self._nursery = cluster, api, nursery
+        self._api, self._nursery = api, nursery
         self._audit = AuditReader(cluster.audit_log, user)
         self._mark = 0
 
@@ -27,7 +27,7 @@ class Controller(ControllerProcess):
 
     async def idle(self):
         """Wait until it has seen every write so far, and has done all that follows from them."""
-        await until_idle(self._cluster, self._api, self, self.overlooked)
+        await until_idle(self._api, self, self.overlooked)
 
     def mark(self):
         """Make `requests` and `writes` start from here."""

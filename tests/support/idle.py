@@ -16,7 +16,7 @@ from tests.support.probe import contents, key_text
 _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
-async def until_idle(cluster, api, controller, overlooked):
+async def until_idle(api, controller, overlooked):
     path = "/idle?" + urlencode({"overlook": sorted(overlooked)}, doseq=True)
 
     async def is_idle():
@@ -25,7 +25,7 @@ async def until_idle(cluster, api, controller, overlooked):
         assert not report["work"], f"the controller is still busy: {report['work']}"
         assert not any(each.is_busy for each in api.stand_ins), "a stand-in is still busy"
         stores = report["stores"] + [contents(store) for each in api.stand_ins for store in each.stores]
-        stored = await stored_versions(cluster, {store["resource"] for store in stores})
+        stored = await stored_versions(api.cluster, {store["resource"] for store in stores})
         for store in stores:
             due = await _selected(api, store, stored[store["resource"]])
             assert store["versions"] == due, f"{store['resource']}: has {store['versions']}, not {due}"

@@ -71,7 +71,7 @@ class Copier(StandIn):
         if trusted := await self._trusted(cluster):
             await self._put(CONFIG_MAP, objects.bundle(target, "user-ca-bundle", trusted))
         elif not dig(spec, "additionalTrustBundle", "name"):
-            await self.client.delete(CONFIG_MAP, target, "user-ca-bundle")
+            await self._remove(CONFIG_MAP, target, "user-ca-bundle")
 
     async def _copy_merged(self, cluster: Obj) -> None:
         target = control_plane_namespace(*key_of(cluster))
@@ -102,6 +102,10 @@ class Copier(StandIn):
             return ""
         text: str | None = dig(await self.client.get(CONFIG_MAP, namespace, name), "data", "ca-bundle.crt")
         return text
+
+    async def _remove(self, kind: Kind, namespace: str, name: str) -> None:
+        if await self.client.get(kind, namespace, name):
+            await self.client.delete(kind, namespace, name)
 
     async def _put(self, kind: Kind, wanted: Obj) -> None:
         current = await self.client.get(kind, *key_of(wanted))
