@@ -10,7 +10,7 @@ demo: $(VENV)/.installed-demo
 	@$(BIN)/hcp-controller demo $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -36,6 +36,7 @@ from contextlib import closing
 
 import anyio
 import pytest
+from hypothesis import HealthCheck, settings
 
 from hcp_controller.kube.credentials import Credentials
 from hcp_controller.sandbox.binaries import find_binaries
@@ -56,6 +57,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A run in the background inherits "ignore SIGINT", and would pass that on. A handler is not passed on.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, lambda *_: None)
+
+# Both would time a test, and so fail it on a busy machine.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 CRDS = crds_with(CAPI)
 

@@ -145,7 +145,8 @@ class ControllerProcess:
             metrics = await self.metrics()
             count = metrics.total("controller_runtime_reconcile_total")
             busy = metrics.total("workqueue_depth") + metrics.total("controller_runtime_active_workers")
-            if busy or count != last_count:
+            has_begun = bool(metrics.series("workqueue_depth"))  # it is ready before it has any queue
+            if busy or not has_begun or count != last_count:
                 last_count, since = count, anyio.current_time()
             if asked - since >= quiet:
                 return True
