@@ -53,6 +53,7 @@ async def commands(api, cluster, release_dir, capsys, tmp_path, monkeypatch):
     granted = {"clusterroles": {"rules": rules}, "clusterrolebindings": binding}
     for resource, body in granted.items():
         await api.request("POST", f"{_RBAC}/{resource}", {"metadata": {"name": _READER}} | body)
+    await api.granted(_READER, rules[0])
     audit = AuditReader(cluster.audit_log, _READER)
     yield Commands(cluster.kubeconfig_for(_READER, groups=()), release_dir, capsys, tmp_path)
     structlog.configure(**logging)

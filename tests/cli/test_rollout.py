@@ -94,6 +94,7 @@ async def operator(api, kubeconfig, capsys, monkeypatch):
         with suppress(Conflict):
             path = f"/apis/rbac.authorization.k8s.io/v1/{resource}"
             await api.request("POST", path, {"metadata": {"name": USER}} | body)
+    await api.granted(USER, rules[0])
     await api.create(ROLLOUT_POLICY, ROLLOUT_POLICY.new("", "default", spec={"waves": WAVES}))
     yield Operator(api, kubeconfig, capsys)
     structlog.configure(**logging)

@@ -31,6 +31,7 @@ async def reader(api, user):
     made = {"clusterroles": {"rules": rules}, "clusterrolebindings": binding}
     for resource, body in made.items():
         await api.request("POST", f"/apis/{RBAC}/v1/{resource}", {"metadata": {"name": user}} | body)
+    await api.granted(user, rules[0])
     try:
         yield
     finally:

@@ -36,6 +36,7 @@ async def allowed_to(api, cluster):
         await api.create(ROLE, ROLE.new("", name, rules=rules))
         role, user = {"kind": "ClusterRole", "name": name}, {"kind": "User", "name": name}
         await api.create(BINDING, BINDING.new("", name, roleRef=role, subjects=[user]))
+        await api.granted(name, rules[0])
         return cluster.kubeconfig_for(name, groups=())
 
     yield grant

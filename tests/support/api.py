@@ -19,6 +19,7 @@ from hcp_controller.sandbox.apply import KNOWN_KINDS, apply
 from hcp_controller.sandbox.conversion import ConvertingClient
 from tests.support.logcheck import hosts_in
 
+_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _serial = itertools.count(1)
 
 
@@ -89,6 +90,21 @@ class Api(ConvertingClient):
     async def events(self, namespace, name=None, *, reason=None):
         selectors = (name and f"involvedObject.name={name}", reason and f"reason={reason}")
         return await self.list(EVENT, namespace, fields=",".join(filter(None, selectors)))
+
+    async def granted(self, user, rule, namespace=""):
+        """Wait until a new binding gives the user this RBAC rule: the API server learns of it by a watch."""
+        attributes = {
+            "namespace": namespace,
+            "group": rule["apiGroups"][0],
+            "resource": rule["resources"][0],
+            "verb": rule["verbs"][0],
+        }
+
+        async def allowed():
+            review = {"spec": {"user": user, "resourceAttributes": attributes}}
+            return (await self.request("POST", _ACCESS_REVIEWS, review))["status"]["allowed"]
+
+        await eventually(allowed)
 
     async def play(self, stand_in, **options):
         """Run a stand-in, given by its class, until the test ends. Returns the instance."""

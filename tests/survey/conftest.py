@@ -25,6 +25,8 @@ async def user_with(api, cluster):
         for path, body in (("clusterroles", {"rules": rules}), *((path, binding) for path in paths)):
             await api.request("POST", f"{_RBAC}/{path}", {"metadata": {"name": name}} | body)
             made.append(f"{_RBAC}/{path}/{name}")
+        for namespace in namespaces or [""]:
+            await api.granted(name, rules[0], namespace)
         return cluster.kubeconfig_for(name, groups=())
 
     yield make
