@@ -38,6 +38,8 @@ def _identity_and_our_keys(obj: Obj) -> Obj:
         entries = (metadata.get(field) or {}).items()
         if relevant := {key: value for key, value in entries if key.startswith((HYPERSHIFT, OURS))}:
             kept |= {field: relevant, "uid": metadata["uid"]}
+    if POOL in kept.get("annotations", ()) and "creationTimestamp" in metadata:
+        kept["creationTimestamp"] = metadata["creationTimestamp"]
     if "deletionTimestamp" in metadata:
         kept["deletionTimestamp"] = metadata["deletionTimestamp"]
     return {"metadata": kept}

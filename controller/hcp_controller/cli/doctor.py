@@ -10,6 +10,7 @@ from rich.text import Text
 
 from hcp_controller.cli import targets
 from hcp_controller.cli.errors import CommandError
+from hcp_controller.cli.looking import one_look
 from hcp_controller.cli.output import console, run_against_cluster
 from hcp_controller.cli.problems import STYLES, age, grouped, where
 from hcp_controller.cli.settings import add_flags
@@ -19,7 +20,6 @@ from hcp_controller.report.fleet import SOURCES, fleet_status
 from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.runtime.focus import Focus
 from hcp_controller.runtime.options import SurveyOptions
-from hcp_controller.runtime.survey import survey
 
 _MOST_CASES = 3  # of one kind
 
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     options = targets.read_selecting_options(args)
 
     async def work() -> int:
-        async with survey(options, SOURCES, focus=Focus(args.namespace)) as fleet:
+        async with one_look(options, SOURCES, Focus(args.namespace)) as fleet:
             now = datetime.now(UTC)
             status = await fleet_status(fleet, targets.read_target(None, args.namespace), now)
         if not status.clusters and (args.namespace or args.selector):  # a typo must not pass for health

@@ -1,7 +1,6 @@
 """Picks the command. Only that command's module is imported, so the controller carries no demo."""
 
 import argparse
-import gc
 import importlib
 import os
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from types import ModuleType
 
+from hcp_controller.cli.collection import without_collection
 from hcp_controller.cli.errors import CommandError
 from hcp_controller.telemetry.terminal import visible
 
@@ -27,14 +27,8 @@ COMMANDS = {
 
 
 def _load(command: str) -> ModuleType:
-    """Importing makes little garbage, so looking for it would only delay the start."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with without_collection():
         return importlib.import_module(f"hcp_controller.cli.{command.replace('-', '_')}")
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,6 +7,7 @@ import sys
 import anyio
 import structlog
 
+from hcp_controller.cli.collection import without_collection
 from hcp_controller.cli.settings import add_flags, read_options
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import Options
@@ -25,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
     logs.configure(options.log_level, options.log_format)
     # Until the manager takes over. A container's first process ignores a signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    from hcp_controller.runtime import manager  # slow to import, and --help or a bad flag needs none of it
+    with without_collection():
+        from hcp_controller.runtime import manager  # slow to import; --help or a bad flag needs none of it
 
     tune_process()
     status = 0

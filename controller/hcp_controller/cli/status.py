@@ -11,6 +11,7 @@ from rich.console import RenderableType
 from rich.live import Live
 
 from hcp_controller.cli import targets
+from hcp_controller.cli.looking import one_look
 from hcp_controller.cli.output import add_output_flag, console, run_against_cluster
 from hcp_controller.cli.settings import add_flags
 from hcp_controller.cli.status_view import Detail, render
@@ -63,10 +64,10 @@ def run(args: argparse.Namespace) -> int:
     question = _Question(targets.read_target(args.cluster, args.namespace), _detail(args))
 
     async def work() -> int:
-        focus = None if args.watch else Focus(*question.target)
-        async with survey(options, SOURCES, follow=args.watch, focus=focus) as fleet:
-            if args.watch:
+        if args.watch:
+            async with survey(options, SOURCES, follow=True) as fleet:
                 await _watch(fleet, question, args.output)
+        async with one_look(options, SOURCES, Focus(*question.target)) as fleet:
             status = await question.answer(fleet)
         if args.output == "json":
             print(status.json_text())

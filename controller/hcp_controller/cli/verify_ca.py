@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from hcp_controller.cli import targets
 from hcp_controller.cli.check_bundle import certificates_in
+from hcp_controller.cli.looking import one_look
 from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster, table
 from hcp_controller.cli.settings import add_flags
 from hcp_controller.nodepool.inputs.bundles import summarise
@@ -13,7 +14,6 @@ from hcp_controller.nodepool.sources import SOURCES
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES, Input
 from hcp_controller.report.verify import CAVerdict, verify_ca
 from hcp_controller.runtime.options import SurveyOptions
-from hcp_controller.runtime.survey import survey
 from hcp_controller.trust.certificate import Certificate
 
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     options, certificates = targets.read_selecting_options(args), certificates_in(args.file)
 
     async def work() -> int:
-        async with survey(options, SOURCES) as fleet:
+        async with one_look(options, SOURCES) as fleet:
             bundle = Input(args.bundle) if args.bundle else None
             verdict = await verify_ca(fleet, certificates, bundle, datetime.now(UTC))
         if args.output == "json":

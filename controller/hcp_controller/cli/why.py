@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hcp_controller.cli import targets
+from hcp_controller.cli.looking import one_look
 from hcp_controller.cli.output import add_output_flag, console, counted, run_against_cluster
 from hcp_controller.cli.problems import STYLES, age, grouped, where
 from hcp_controller.cli.settings import add_flags, read_options
@@ -18,7 +19,6 @@ from hcp_controller.report.fleet import SOURCES
 from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.runtime.focus import Focus
 from hcp_controller.runtime.options import SurveyOptions
-from hcp_controller.runtime.survey import survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     options, target = read_options(SurveyOptions, args), targets.read_target(args.name, args.namespace)
 
     async def work() -> int:
-        async with survey(options, SOURCES, focus=Focus(*target)) as fleet:
+        async with one_look(options, SOURCES, Focus(*target)) as fleet:
             explanation = await explain(fleet, target, datetime.now(UTC))
         if args.output == "json":
             print(explanation.json_text())

@@ -61,8 +61,9 @@ def parse_pool(raw: Obj) -> NodePool | Unusable:
 
 
 async def take_snapshot(
-    view: View, raw: Obj, settings: PoolSettings, catalog: Catalog
+    view: View, raw: Obj, settings: PoolSettings, catalog: Catalog, *, whole: bool = True
 ) -> Snapshot | Unusable:
+    """See `gather` for `whole`."""
     pool, raw_cluster = parse_pool(raw), cluster_of(view, raw)
     if isinstance(pool, Unusable):
         return pool
@@ -74,7 +75,7 @@ async def take_snapshot(
     return (
         cluster
         if isinstance(cluster, Unusable)
-        else await gather(view, raw, pool, cluster, settings, catalog)
+        else await gather(view, raw, pool, cluster, settings, catalog, whole=whole)
     )
 
 

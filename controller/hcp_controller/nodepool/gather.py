@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -19,8 +20,8 @@ from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
-from hcp_controller.nodepool.inputs.bundles import Bundles, NamedBundle, gather_bundles, our_keys
-from hcp_controller.nodepool.inputs.copies import gather_copies, read_pull_secret
+from hcp_controller.nodepool.inputs.bundles import Bundles, gather_bundles, our_keys
+from hcp_controller.nodepool.inputs.copies import PullSecret, gather_copies, read_pull_secret
 from hcp_controller.nodepool.inputs.machineconfig import (
     Config,
     fingerprint_in,
@@ -29,21 +30,42 @@ from hcp_controller.nodepool.inputs.machineconfig import (
     read_user_part,
 )
 from hcp_controller.nodepool.inputs.pool_configs import PoolConfigs
-from hcp_controller.nodepool.inputs.tuning import gather_tuning
+from hcp_controller.nodepool.inputs.tuning import Tuning, gather_tuning
 from hcp_controller.nodepool.inputs.versions import RHEL_10, RUNC_ON_RHEL_10
 from hcp_controller.nodepool.pacing.policy import read_policy, with_misplaced
 from hcp_controller.nodepool.snapshot import (
+    RELEASE_NOT_NEEDED,
+    Lookup,
     Owned,
     PoolSettings,
     Snapshot,
     UserConfig,
     is_new_request,
+    may_have_overridden_image,
     request_value,
 )
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, STATE, marker_name
+from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, STATE, marker_name, token_name
 from hcp_controller.nodepool.stored.state import State, read_state
 from hcp_controller.release.catalog import Catalog
+
+
+class _Proxy(NamedTuple):
+    plan: ApiProxy | Unusable
+    release: Lookup
+    proxy_release: Lookup
+
+
+class _Materials(NamedTuple):
+    configs: tuple[Config, ...] | Unusable
+    user_configs: tuple[UserConfig, ...]
+    tuning: tuple[Tuning, ...] | Unusable
+    ignition_ca: bytes
+
+
+_STOCKS_BUSINESS = Unusable("stock runs the pool, so this was not read")
+_NO_PROXY = _Proxy(_STOCKS_BUSINESS, RELEASE_NOT_NEEDED, RELEASE_NOT_NEEDED)
+_NO_MATERIALS = _Materials(_STOCKS_BUSINESS, (), _STOCKS_BUSINESS, b"")
 
 
 def parse_cluster(raw: Obj) -> HostedCluster | Unusable:
@@ -56,8 +78,16 @@ def parse_cluster(raw: Obj) -> HostedCluster | Unusable:
 
 
 async def gather(
-    view: View, raw: Obj, pool: NodePool, cluster: HostedCluster, settings: PoolSettings, catalog: Catalog
+    view: View,
+    raw: Obj,
+    pool: NodePool,
+    cluster: HostedCluster,
+    settings: PoolSettings,
+    catalog: Catalog,
+    *,
+    whole: bool = True,
 ) -> Snapshot:
+    """Unless `whole`, it leaves out what stock builds a pool from, which only `manage` and `plan` need."""
     state, raw_cluster = read_state(raw), view.get(HOSTED_CLUSTERS, *cluster.metadata.key) or {}
     # People edit a bundle and then ask to roll now. The two arrive on different watches, and a request
     # that got here first would be spent on nothing.
@@ -69,17 +99,14 @@ async def gather(
     topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
     secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
     pull_secret = await view.parse(SECRETS, secret, read_pull_secret) if secret else None
-    credentials = pull_secret.content if pull_secret else b""
-    api_proxy = await _api_proxy(view, cluster, topology)
-    release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
-    if isinstance(api_proxy, ApiProxy) and api_proxy.via:
-        image = cluster.spec.control_plane_release.image or cluster.spec.release.image
-        proxy_release = catalog.lookup(view, image, credentials)
-    ignition_ca = await view.load(SECRETS, pool.control_plane_namespace, "ignition-server-ca-cert")
-    owned = await gather_owned(view, pool)
-    configs, user_configs = await _configs(view, pool, cluster, owned, fresh=fresh)
+    proxy = _NO_PROXY
+    if whole or may_have_overridden_image(pool, cluster):
+        proxy = await _proxy(view, pool, cluster, topology, catalog, pull_secret)
+    owned = await gather_owned(view, pool) if whole else await _gather_stocks(view, pool)
+    materials = await _materials(view, pool, cluster, owned, fresh=fresh) if whole else _NO_MATERIALS
     bundles = await gather_bundles(view, cluster, fresh=fresh)
     policy = read_policy(pool.metadata.annotations, cluster.metadata.annotations)
+    marker = marker_name(pool.metadata.name)
     return Snapshot(
         settings=settings,
         raw=raw,
@@ -90,26 +117,51 @@ async def gather(
         topology=topology,
         bundles=bundles,
         pull_secret=pull_secret,
-        configs=configs,
-        user_configs=user_configs,
-        tuning=await gather_tuning(view, pool),
-        api_proxy=api_proxy,
-        release=release,
-        proxy_release=proxy_release,
-        ignition_ca=secret_value(ignition_ca, "tls.crt"),
+        configs=materials.configs,
+        user_configs=materials.user_configs,
+        tuning=materials.tuning,
+        api_proxy=proxy.plan,
+        release=proxy.release,
+        proxy_release=proxy.proxy_release,
+        ignition_ca=materials.ignition_ca,
         copies=await gather_copies(view, cluster),
         owned=owned,
         spare_token=str(uuid.uuid4()),
-        policy=with_misplaced(policy, _misplaced_keys(pool, cluster, bundles, user_configs)),
-        marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker_name(pool.metadata.name)),
-        generated_marker=await view.load(
-            CONFIG_MAPS, pool.control_plane_namespace, marker_name(pool.metadata.name)
-        ),
+        policy=with_misplaced(policy, _misplaced_keys(view, pool, cluster, bundles)),
+        marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker),
+        generated_marker=await view.load(CONFIG_MAPS, pool.control_plane_namespace, marker),
+    )
+
+
+async def _proxy(
+    view: View,
+    pool: NodePool,
+    cluster: HostedCluster,
+    topology: Topology,
+    catalog: Catalog,
+    pull_secret: PullSecret | None,
+) -> _Proxy:
+    credentials = pull_secret.content if pull_secret else b""
+    plan = await _api_proxy(view, cluster, topology)
+    release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
+    if isinstance(plan, ApiProxy) and plan.via:
+        image = cluster.spec.control_plane_release.image or cluster.spec.release.image
+        proxy_release = catalog.lookup(view, image, credentials)
+    return _Proxy(plan, release, proxy_release)
+
+
+async def _materials(
+    view: View, pool: NodePool, cluster: HostedCluster, owned: Owned, *, fresh: bool
+) -> _Materials:
+    ignition_ca = await view.load(SECRETS, pool.control_plane_namespace, "ignition-server-ca-cert")
+    configs, user_configs = await _configs(view, pool, cluster, owned, fresh=fresh)
+    return _Materials(
+        configs, user_configs, await gather_tuning(view, pool), secret_value(ignition_ca, "tls.crt")
     )
 
 
 def _misplaced_keys(
-    pool: NodePool, cluster: HostedCluster, bundles: Bundles, configs: tuple[UserConfig, ...]
+    view: View, pool: NodePool, cluster: HostedCluster, bundles: Bundles
 ) -> Iterator[tuple[str, str]]:
     """The keys of labels and of ConfigMaps, where somebody may have put what was meant for an annotation."""
     annotations = cluster.metadata.annotations | pool.metadata.annotations
@@ -117,9 +169,11 @@ def _misplaced_keys(
         for key, value in metadata.labels.items():
             if annotations.get(key) != value:  # a label beside its annotation is there to be selected by
                 yield key, f"as a label of the {kind}"
-    config_maps: tuple[NamedBundle | UserConfig, ...] = (*bundles.values(), *configs)
-    for config_map in config_maps:
-        yield from ((key, f"on ConfigMap {config_map.name}") for key in config_map.our_keys)
+    for bundle in bundles.values():
+        yield from ((key, f"on ConfigMap {bundle.name}") for key in bundle.our_keys)
+    for entry in pool.spec.config:
+        if config_map := view.get(CONFIG_MAPS, pool.metadata.namespace, entry.name):
+            yield from ((key, f"on ConfigMap {entry.name}") for key in our_keys(config_map))
 
 
 def workload_of(view: View, pool: Obj) -> Workload | None:
@@ -161,6 +215,28 @@ async def gather_owned(view: View, pool: NodePool) -> Owned:
     )
 
 
+async def _gather_stocks(view: View, pool: NodePool) -> Owned:
+    """As much as shows which token each node came from. Of user data only its age is read."""
+    namespace, name = pool.control_plane_namespace, pool.metadata.name
+    link, prefix = f"{namespace}/{pool.metadata.key}", token_name(name, "")
+    listed = {name_of(obj): obj for obj in view.find(SECRETS, "pool", link)}
+    others = {name: obj for name, obj in listed.items() if not name.startswith(prefix)}
+    tokens = await _load_all(view, SECRETS, [obj for name, obj in listed.items() if name not in others])
+    workload = view.get(
+        sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS, namespace, name
+    )
+    return Owned(
+        secrets=tokens | others,
+        workload=Workload(workload) if workload else None,
+        machine_sets=(),
+        machines=tuple(map(Machine, view.find(sources.MACHINES, "pool", link))),
+        aws_machines=(),
+        templates={},
+        health_check=None,
+        config_maps={},
+    )
+
+
 async def _load_all(view: View, source: Source, listed: list[Obj]) -> dict[str, Obj]:
     loaded = [await view.load(source, *key_of(obj)) for obj in listed]
     return {name_of(obj): obj for obj in loaded if obj}
@@ -193,7 +269,7 @@ async def _configs(
         if isinstance(part := await total.add(found, read_user_part), Unusable):
             return part, ()
         kinds = tuple(config.kind for config in part.configs)
-        users.append(UserConfig(name, found["data"]["config"], kinds, our_keys(found)))
+        users.append(UserConfig(name, found["data"]["config"], kinds))
     if len(holders := [user.name for user in users if "KubeletConfig" in user.kinds]) > 1:
         return Unusable(
             f"a pool can have one KubeletConfig, but these each hold one: {', '.join(holders)}"

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.api.scope import Mode
@@ -124,11 +125,13 @@ class NodePoolReconciler:
         return await self._act(this, visit, snapshot, authority)
 
     async def _snapshot(self, this: Pass, raw: Obj, authority: Authority) -> Snapshot | Unusable:
-        snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+        whole = authority.mode is Mode.MANAGE or authority.to_hand_back
+        take = partial(take_snapshot, this.view, raw, self._settings, self._catalog, whole=whole)
+        snapshot = await take()
         if authority.mode is Mode.ASSIST and isinstance(snapshot, Snapshot) and has_moved(snapshot):
             # Stock may have rolled for a bundle's new name, which comes on another watch and can be late.
             await self._cache.refresh(HOSTED_CLUSTERS, snapshot.cluster.metadata.key)
-            snapshot = await take_snapshot(this.view, raw, self._settings, self._catalog)
+            snapshot = await take()
         if isinstance(snapshot, Unusable):
             return snapshot
         return replace(snapshot, handed_over=authority.handed_over, watched=this.key in self._watched)

@@ -3,38 +3,16 @@
 from functools import partial
 
 from hcp_controller.api import kinds
-from hcp_controller.api.capi.objects import Machine
+from hcp_controller.api.capi.summary import CONVERSION_DATA, machine_summary
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.kube.source import Source
 
-_CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
-
 
 def _without_conversion_data(obj: Obj) -> Obj:
-    (obj["metadata"].get("annotations") or {}).pop(_CONVERSION_DATA, None)
+    (obj["metadata"].get("annotations") or {}).pop(CONVERSION_DATA, None)
     return obj
-
-
-def _machine_summary(raw: Obj) -> Obj:
-    machine = Machine(_without_conversion_data(raw))
-    return {
-        "apiVersion": machine.dialect.api_version,
-        "metadata": raw["metadata"],
-        "spec": {
-            "infrastructureRef": dig(raw, "spec", "infrastructureRef", default={}),
-            "bootstrap": {"dataSecretName": machine.spec.user_data},
-        },
-        "status": {
-            "conditions": [
-                *filter(None, map(machine.condition, ("Ready", "NodeHealthy"))),
-                *machine.obstacles,
-            ],
-            "nodeRef": {} if dig(raw, "status", "nodeRef") else None,
-            "failure": machine.failure[:500],
-        },
-    }
 
 
 def _tags_only(machine: Obj) -> Obj:
@@ -50,7 +28,7 @@ _templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion
 NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
 MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT)
 MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool})
-MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=_machine_summary)
+MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary)
 HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.
 TEMPLATES = {

@@ -60,7 +60,7 @@ def deleted_pools(survey: Survey) -> list[Obj]:
 async def look_at(survey: Survey, pools: Iterable[Obj], now: datetime, patience: float = 0) -> list[PoolView]:
     """By default it waits for no registry: what nodes trust does not depend on a release."""
     raws, views = list(pools), []
-    for raw, snapshot in zip(raws, await survey.snapshots(raws, patience), strict=True):
+    for raw, snapshot in zip(raws, await survey.snapshots(raws, patience, whole=False), strict=True):
         if isinstance(snapshot, Unusable):
             views.append(
                 PoolView(raw, snapshot, Progress(None), None, Position(Phase.BLOCKED, snapshot.message))

@@ -1,7 +1,7 @@
 """A read-only look at a fleet, for the commands that preview and report."""
 
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.credentials import Credentials
 from hcp_controller.kube.errors import ApiError, KubeError
-from hcp_controller.kube.objects import Key, Obj, dig, is_deleting, key_of
+from hcp_controller.kube.objects import Key, Obj, annotations_of, dig, is_deleting, key_of
 from hcp_controller.kube.source import Source
 from hcp_controller.kube.view import View
 from hcp_controller.nodepool import authority
@@ -24,6 +24,7 @@ from hcp_controller.nodepool.assessment import cluster_of, take_snapshot
 from hcp_controller.nodepool.snapshot import PoolSettings, Snapshot
 from hcp_controller.nodepool.sources import MACHINE_DEPLOYMENTS, MACHINE_SETS, MACHINES, NODE_POOLS
 from hcp_controller.nodepool.stored.fingerprint import Unusable
+from hcp_controller.nodepool.stored.names import STATE
 from hcp_controller.release.catalog import Catalog
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.runtime.errors import CannotRun
@@ -37,6 +38,7 @@ from hcp_controller.runtime.reading import LenientCache, Reading
 NOT_VISIBLE = "NotVisible"  # the reason of an `Unusable` that says nothing against the pool
 
 _PATIENCE = 10.0  # for one request; a person is waiting
+_SNAPSHOTS_AT_ONCE = 16
 _NO_ANSWER = "its registry has not answered in time"
 # Without one of these a pool looks broken or empty. Without Secrets it only looks as if it had no token.
 _BASIS_OF_A_SNAPSHOT = frozenset({CONFIG_MAPS, MACHINE_DEPLOYMENTS, MACHINE_SETS, MACHINES})
@@ -53,6 +55,7 @@ class Survey:
     stock: Stock
     reading: Reading | None = None  # None for stores that somebody else has filled, with everything
     patience: Patience = field(default_factory=Patience)
+    on_progress: Callable[[str], None] = lambda text: None
 
     @property
     def view(self) -> View:
@@ -132,27 +135,35 @@ class Survey:
         return self.options.model_copy(update={name: getattr(controller.settings, name) for name in unset})
 
     def mode_of(self, snapshot: Snapshot) -> Mode:
+        return self._mode_of(snapshot.raw)
+
+    def _mode_of(self, pool: Obj) -> Mode:
         mode = self.options.mode
-        if mode is None and (controller := self.controller_of_pool(snapshot.raw)):
+        if mode is None and (controller := self.controller_of_pool(pool)):
             stands_back = controller.mode is Mode.MANAGE and self.stock.runs_node_pools(self.view)
             mode = Mode.OBSERVE if stands_back else controller.mode
-        if mode is None and snapshot.state is None and OPERATOR_LEASES in self.unseen:
+        if mode is None and STATE not in annotations_of(pool) and OPERATOR_LEASES in self.unseen:
             mode = Mode.ASSIST  # nothing shows that stock is gone
-        return authority.presumed_mode(self.view, snapshot.raw, mode, self.stock)
+        return authority.presumed_mode(self.view, pool, mode, self.stock)
 
     # The pools.
 
-    async def snapshots(self, pools: Iterable[Obj], patience: float = math.inf) -> list[Snapshot | Unusable]:
-        """Once their releases are looked up, or their registries are silent, or after `patience` seconds."""
+    async def snapshots(
+        self, pools: Iterable[Obj], patience: float = math.inf, *, whole: bool = True
+    ) -> list[Snapshot | Unusable]:
+        """Once their releases are looked up, or their registries are silent, or after `patience` seconds.
+
+        Unless `whole`, each has only what the controller would gather for it.
+        """
         pools = list(pools)
-        taken = [await self._snapshot(pool) for pool in pools]
+        taken = await self._side_by_side(pools, whole=whole)
         give_up = anyio.current_time() + patience
         while awaited := [index for index, each in enumerate(taken) if self._awaits_release(each)]:
             if anyio.current_time() >= give_up:
                 break
             await anyio.sleep(0.1)
             for index in awaited:
-                taken[index] = await self._snapshot(pools[index])
+                taken[index] = await self._snapshot(pools[index], whole=whole)
         if hidden := refusal(self.unseen & _BASIS_OF_A_SNAPSHOT):
             return [Unusable(hidden, NOT_VISIBLE) for _ in pools]
         return [each if isinstance(each, Unusable) else _as_far_as_known(each) for each in taken]
@@ -164,10 +175,26 @@ class Survey:
             await anyio.sleep(0.1)
         return answer
 
-    async def _snapshot(self, pool: Obj) -> Snapshot | Unusable:
+    async def _side_by_side(self, pools: list[Obj], *, whole: bool) -> list[Snapshot | Unusable]:
+        """Most of a snapshot's time is the wait for its token."""
+        taken: dict[int, Snapshot | Unusable] = {}
+        remaining = enumerate(pools)
+
+        async def take() -> None:
+            for index, pool in remaining:
+                taken[index] = await self._snapshot(pool, whole=whole)
+                self.on_progress(f"Reading pools: {len(taken)} of {len(pools)}")
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(min(len(pools), _SNAPSHOTS_AT_ONCE)):
+                tasks.start_soon(take)
+        return [taken[index] for index in range(len(pools))]
+
+    async def _snapshot(self, pool: Obj, *, whole: bool) -> Snapshot | Unusable:
         if not self._has_read_pool(pool):
             return Unusable("its cluster was not asked about, and has not been read", NOT_VISIBLE)
-        return await take_snapshot(self.view, pool, self._pool_settings(pool), self.catalog)
+        whole = whole or self._mode_of(pool) is Mode.MANAGE
+        return await take_snapshot(self.view, pool, self._pool_settings(pool), self.catalog, whole=whole)
 
     def _has_read_pool(self, pool: Obj) -> bool:
         return self.has_read(Key(key_of(pool).namespace, dig(pool, "spec", "clusterName", default="")))
@@ -227,7 +254,12 @@ async def _fetch(fleet: Survey, image: str, pull_secret: bytes) -> Release:
 
 @asynccontextmanager
 async def survey(
-    options: SurveyOptions, sources: Iterable[Source], *, follow: bool = False, focus: Focus | None = None
+    options: SurveyOptions,
+    sources: Iterable[Source],
+    *,
+    follow: bool = False,
+    focus: Focus | None = None,
+    on_progress: Callable[[str], None] = lambda text: None,
 ) -> AsyncIterator[Survey]:
     """With `follow` the stores stay current; without it nothing is watched."""
     credentials = await Credentials.load(options.kubeconfig, options.context)
@@ -237,7 +269,8 @@ async def survey(
         cache = LenientCache(client, dict.fromkeys((*ESSENTIAL, *STOCK_SOURCES, *LEASE_SOURCES, *sources)))
         stock, reading = Stock(cache, warn=False), Reading(client, cache, tasks, follow=follow)
         catalog = Catalog(lambda image, secret: _fetch(fleet, image, secret), tasks, cache.announce)
-        fleet: Survey = Survey(options, client, cache, catalog, stock, reading)
+        fleet: Survey = Survey(options, client, cache, catalog, stock, reading, on_progress=on_progress)
+        on_progress("Listing clusters, pools and machines")
         await reading.start(focus or Focus())
         if follow:
             tasks.start_soon(stock.run)

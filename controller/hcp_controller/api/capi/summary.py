@@ -1,0 +1,49 @@
+"""What the store keeps of a Machine. There are ten for each pool, and those of one pool are nearly alike."""
+
+from functools import lru_cache
+
+from hcp_controller.api.capi.objects import Machine
+from hcp_controller.kube.objects import Obj, dig
+
+CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
+
+_METADATA = ("namespace", "name", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp")
+_LONGEST_FAILURE = 500
+_HAS_NODE: Obj = {}
+
+
+def machine_summary(raw: Obj) -> Obj:
+    machine, metadata = Machine(raw), raw["metadata"]
+    kept = {field: metadata[field] for field in _METADATA if field in metadata}
+    (metadata.get("annotations") or {}).pop(CONVERSION_DATA, None)
+    for field in ("labels", "annotations"):
+        if entries := metadata.get(field):
+            kept[field] = _shared(tuple(entries.items()))
+    conditions = (machine.condition("Ready"), machine.condition("NodeHealthy"), *machine.obstacles)
+    status: Obj = {"conditions": [_shared(tuple(each.items())) for each in conditions if each]}
+    if machine.has_node:
+        status["nodeRef"] = _HAS_NODE
+    if failure := machine.failure:
+        status["failure"] = failure[:_LONGEST_FAILURE]
+    return {
+        "apiVersion": machine.dialect.api_version,
+        "metadata": kept,
+        "spec": _spec(machine),
+        "status": status,
+    }
+
+
+def _spec(machine: Machine) -> Obj:
+    """Only on AWS do we write to the object behind a Machine, to tag it."""
+    spec, reference = _booting_from(machine.spec.user_data), dig(machine.raw, "spec", "infrastructureRef")
+    return spec | {"infrastructureRef": reference} if dig(reference, "kind") == "AWSMachine" else spec
+
+
+@lru_cache(maxsize=64)
+def _booting_from(user_data: str) -> Obj:
+    return {"bootstrap": {"dataSecretName": user_data}}
+
+
+@lru_cache(maxsize=256)
+def _shared(entries: tuple[tuple[str, object], ...]) -> Obj:
+    return dict(entries)
