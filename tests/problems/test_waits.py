@@ -33,7 +33,7 @@ async def test_a_stuck_rollout_is_followed_to_its_machine_from_the_pools_that_it
     waiting, why = await ward.pool("prod2"), await ward.why("prod2")
     assert (waiting.reason, waiting.blocked_by) == ("WaitingForSlot", ["dev1/dev1"])
     assert waiting.waiting_for.endswith("has failed: QuotaExceeded")
-    assert why.remedies[0].startswith("For dev1/dev1: Remove that cause")
+    assert why.remedies[0].startswith("For dev1/dev1: If the change is at fault, revert it")
     rows = [line.split() for line in await ward.screen() if line.startswith(("critical", "info"))]
     assert [row[:4] for row in rows] == [
         ["critical", "pool", "dev1/dev1", "1h10m"],

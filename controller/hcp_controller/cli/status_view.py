@@ -17,6 +17,7 @@ from hcp_controller.report.problems.causes import some
 from hcp_controller.report.rotation import NOTHING_ADDED, ONE_CERTIFICATE, BundleStatus
 
 _MOST_ROWS = 10  # of each table but that of the problems which need a person
+_VERDICTS = {"": "may go", ONE_CERTIFICATE: "none", NOTHING_ADDED: "none known: no CA was seen added"}
 
 
 class Detail(Enum):
@@ -103,7 +104,7 @@ def _progress(bundle: BundleStatus) -> list[RenderableType]:
         for each in bundle.certificates
     ]
     subjects.sort(key=lambda subject: not subject.endswith(" (new)"))
-    verdict = {"": "may go", ONE_CERTIFICATE: "none"}.get(bundle.why_not, f"must stay: {bundle.why_not}")
+    verdict = _VERDICTS.get(bundle.why_not, f"must stay: {bundle.why_not}")
     return [
         ProgressBar(total=total or 1, completed=done if total else 1, width=20),
         f"{done}/{total}",

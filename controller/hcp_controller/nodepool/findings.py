@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from hcp_controller.nodepool.inputs.apiproxy import running_proxy
+from hcp_controller.nodepool.inputs.apiproxy import names_image, running_proxy
 from hcp_controller.nodepool.rollout.guards import refused_guards
 from hcp_controller.nodepool.rollout.phase import position_of
 from hcp_controller.nodepool.rollout.progress import Progress
-from hcp_controller.nodepool.snapshot import Snapshot, may_have_overridden_image
+from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.stored.fingerprint import BUNDLES
 from hcp_controller.nodepool.stored.state import State
-from hcp_controller.nodepool.wanted import read_inputs
+from hcp_controller.nodepool.wanted import wanted_proxy_image
 from hcp_controller.telemetry.gauges import Gauge
 
 _POOL = ("namespace", "name")
@@ -58,10 +58,10 @@ def findings(snapshot: Snapshot, progress: Progress, now: datetime) -> Iterator[
 def has_overridden_image(snapshot: Snapshot, state: State) -> bool:
     if state.assist is None and state.canonical and not state.target.forward_proxy:
         return False  # the usual case, decided without unpacking anything
-    if state.assist and not may_have_overridden_image(snapshot.pool, snapshot.cluster):
-        return False
-    image = state.target.proxy_image or running_proxy(snapshot.token(state.target.hash))[0]
-    wanted = read_inputs(snapshot).proxy_image
+    wanted, token = wanted_proxy_image(snapshot), snapshot.token(state.target.hash)
+    if wanted and not state.target.proxy_image and names_image(token, wanted.canonical):
+        return False  # the usual case beside stock, decided without parsing anything
+    image = state.target.proxy_image or running_proxy(token)[0]
     if not image or (wanted and image == wanted.canonical):
         return False
     # An override changes where an image comes from and keeps its digest; an upgrade does the reverse.

@@ -21,7 +21,7 @@ from hcp_controller.kube.view import View
 from hcp_controller.nodepool import sources
 from hcp_controller.nodepool.inputs.apiproxy import ApiProxy, plan_api_proxy, read_kubeconfig
 from hcp_controller.nodepool.inputs.bundles import Bundles, gather_bundles, our_keys
-from hcp_controller.nodepool.inputs.copies import PullSecret, gather_copies, read_pull_secret
+from hcp_controller.nodepool.inputs.copies import gather_copies, read_pull_secret
 from hcp_controller.nodepool.inputs.machineconfig import (
     Config,
     fingerprint_in,
@@ -34,26 +34,17 @@ from hcp_controller.nodepool.inputs.tuning import Tuning, gather_tuning
 from hcp_controller.nodepool.inputs.versions import RHEL_10, RUNC_ON_RHEL_10
 from hcp_controller.nodepool.pacing.policy import read_policy, with_misplaced
 from hcp_controller.nodepool.snapshot import (
-    RELEASE_NOT_NEEDED,
-    Lookup,
     Owned,
     PoolSettings,
     Snapshot,
     UserConfig,
     is_new_request,
-    may_have_overridden_image,
     request_value,
 )
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.nodepool.stored.names import GENERATED_CONFIG, STATE, marker_name, token_name
 from hcp_controller.nodepool.stored.state import State, read_state
 from hcp_controller.release.catalog import Catalog
-
-
-class _Proxy(NamedTuple):
-    plan: ApiProxy | Unusable
-    release: Lookup
-    proxy_release: Lookup
 
 
 class _Materials(NamedTuple):
@@ -64,7 +55,6 @@ class _Materials(NamedTuple):
 
 
 _STOCKS_BUSINESS = Unusable("stock runs the pool, so this was not read")
-_NO_PROXY = _Proxy(_STOCKS_BUSINESS, RELEASE_NOT_NEEDED, RELEASE_NOT_NEEDED)
 _NO_MATERIALS = _Materials(_STOCKS_BUSINESS, (), _STOCKS_BUSINESS, b"")
 
 
@@ -99,9 +89,14 @@ async def gather(
     topology = Topology.of(cluster.spec, cluster.metadata.annotations, settings.scope.managed_service)
     secret = await view.load(SECRETS, pool.metadata.namespace, cluster.spec.pull_secret.name)
     pull_secret = await view.parse(SECRETS, secret, read_pull_secret) if secret else None
-    proxy = _NO_PROXY
-    if whole or may_have_overridden_image(pool, cluster):
-        proxy = await _proxy(view, pool, cluster, topology, catalog, pull_secret)
+    api_proxy: ApiProxy | Unusable = _STOCKS_BUSINESS
+    if whole or cluster.spec.proxy.https_proxy:  # which may have a login, and takes another image
+        api_proxy = await _api_proxy(view, cluster, topology)
+    credentials = pull_secret.content if pull_secret else b""
+    release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
+    if isinstance(api_proxy, ApiProxy) and api_proxy.via:
+        image = cluster.spec.control_plane_release.image or cluster.spec.release.image
+        proxy_release = catalog.lookup(view, image, credentials)
     owned = await gather_owned(view, pool) if whole else await _gather_stocks(view, pool)
     materials = await _materials(view, pool, cluster, owned, fresh=fresh) if whole else _NO_MATERIALS
     bundles = await gather_bundles(view, cluster, fresh=fresh)
@@ -120,9 +115,9 @@ async def gather(
         configs=materials.configs,
         user_configs=materials.user_configs,
         tuning=materials.tuning,
-        api_proxy=proxy.plan,
-        release=proxy.release,
-        proxy_release=proxy.proxy_release,
+        api_proxy=api_proxy,
+        release=release,
+        proxy_release=proxy_release,
         ignition_ca=materials.ignition_ca,
         copies=await gather_copies(view, cluster),
         owned=owned,
@@ -131,23 +126,6 @@ async def gather(
         marker=await view.load(CONFIG_MAPS, pool.metadata.namespace, marker),
         generated_marker=await view.load(CONFIG_MAPS, pool.control_plane_namespace, marker),
     )
-
-
-async def _proxy(
-    view: View,
-    pool: NodePool,
-    cluster: HostedCluster,
-    topology: Topology,
-    catalog: Catalog,
-    pull_secret: PullSecret | None,
-) -> _Proxy:
-    credentials = pull_secret.content if pull_secret else b""
-    plan = await _api_proxy(view, cluster, topology)
-    release = proxy_release = catalog.lookup(view, pool.spec.release.image, credentials)
-    if isinstance(plan, ApiProxy) and plan.via:
-        image = cluster.spec.control_plane_release.image or cluster.spec.release.image
-        proxy_release = catalog.lookup(view, image, credentials)
-    return _Proxy(plan, release, proxy_release)
 
 
 async def _materials(

@@ -18,13 +18,12 @@ from hcp_controller.nodepool.inputs.machineconfig import Config
 from hcp_controller.nodepool.inputs.tuning import Tuning
 from hcp_controller.nodepool.pacing.pace import Pacing
 from hcp_controller.nodepool.stored.fingerprint import Unusable
-from hcp_controller.nodepool.stored.names import CANONICAL_IMAGES, ROLL_NOW, token_name, user_data_name
+from hcp_controller.nodepool.stored.names import ROLL_NOW, token_name, user_data_name
 from hcp_controller.nodepool.stored.state import State
 from hcp_controller.release.model import Release, ReleaseError
 from hcp_controller.release.overrides import Overrides
 
 Lookup = Release | ReleaseError | None  # None while the first answer is on its way
-RELEASE_NOT_NEEDED = ReleaseError("stock runs the pool, so its release was not read")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,11 +102,6 @@ class Snapshot:
 
     def user_data(self, hash_: str) -> Obj | None:
         return self.owned.secrets.get(user_data_name(self.pool.metadata.name, hash_))
-
-
-def may_have_overridden_image(pool: NodePool, cluster: HostedCluster) -> bool:
-    """With this annotation stock gives the API proxy its canonical image, unless behind a forward proxy."""
-    return pool.metadata.annotations.get(CANONICAL_IMAGES) != "true" or bool(cluster.spec.proxy.https_proxy)
 
 
 def request_value(pool: NodePool, cluster: HostedCluster, annotation: str = ROLL_NOW) -> str:

@@ -52,12 +52,12 @@ class Inputs:
 def read_inputs(snapshot: Snapshot) -> Inputs:
     pool, spec = snapshot.pool, snapshot.cluster.spec
     release = _release(snapshot)
-    image = _proxy_image(snapshot, release)
+    proxy, configs, pull_secret = snapshot.api_proxy, snapshot.configs, snapshot.pull_secret
+    image = _proxy_image(snapshot, release) if isinstance(proxy, ApiProxy) else proxy
     template = wanted_template(snapshot, release if isinstance(release, Release) else None)
     stream = os_stream(snapshot)
     if isinstance(stream, Unusable) and pool.spec.platform.type in _BOOT_FROM_STREAM:
         template = stream
-    proxy, configs, pull_secret = snapshot.api_proxy, snapshot.configs, snapshot.pull_secret
     values: dict[Input, str | Unusable] = {
         Input.VERSION: release if isinstance(release, Unusable) else fingerprint(release.version),
         Input.MACHINE_CONFIG: configs if isinstance(configs, Unusable) else set_fingerprint(configs),
@@ -149,10 +149,14 @@ def _release(snapshot: Snapshot) -> Release | Unusable:
     return Unusable(problem) if problem else release
 
 
+def wanted_proxy_image(snapshot: Snapshot) -> ProxyImage | None:
+    """Also from a snapshot that is not whole."""
+    image = _proxy_image(snapshot, _looked_up(snapshot.release, "the pool's"))
+    return image if isinstance(image, ProxyImage) else None
+
+
 def _proxy_image(snapshot: Snapshot, pools_release: Release | Unusable) -> ProxyImage | Unusable:
-    if not isinstance(snapshot.api_proxy, ApiProxy):
-        return snapshot.api_proxy
-    if snapshot.api_proxy.via:
+    if isinstance(snapshot.api_proxy, ApiProxy) and snapshot.api_proxy.via:
         named = snapshot.cluster.metadata.annotations.get(_OPERATOR_IMAGE)
         release, component = _looked_up(snapshot.proxy_release, "the HostedCluster's"), "hypershift"
     else:

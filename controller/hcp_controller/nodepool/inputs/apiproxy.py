@@ -6,6 +6,7 @@ later release without rolling a node.
 
 import base64
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,11 +20,13 @@ from hcp_controller.kube.objects import Obj, dig, secret_text
 from hcp_controller.nodepool.inputs.egress import covers, exemptions
 from hcp_controller.nodepool.inputs.machineconfig import (
     API_PROXY_NAME,
+    KEY,
     Config,
     normalise,
     proxy_config_in,
 )
 from hcp_controller.nodepool.inputs.manifests import to_yaml
+from hcp_controller.nodepool.inputs.packing import inflate, split
 from hcp_controller.nodepool.stored.fingerprint import Unusable
 
 _POD_PATH = "/etc/kubernetes/manifests/kube-apiserver-proxy.yaml"
@@ -34,6 +37,8 @@ _REMOVE_ADDRESS = "/usr/local/bin/teardown-apiserver-ip.sh"
 _HARMLESS = re.compile(r"[\w.:-]+", re.ASCII)
 _MOST_VALUES = 2_000  # in a kubeconfig or a pod
 _MOST_EXEMPTIONS = 2_000
+_LONGEST_SEARCHED = 64 << 10
+_ENCODED_FILE = re.compile(r"base64,([\w+/=]+)", re.ASCII)
 
 
 class Address(NamedTuple):
@@ -235,3 +240,19 @@ def running_pod(config: Config) -> tuple[str, bool]:
 def running_proxy(token: Obj | None) -> tuple[str, bool]:
     proxy = proxy_config_in(token)
     return running_pod(proxy) if proxy else ("", False)
+
+
+def names_image(token: Obj | None, image: str) -> bool:
+    """Whether the files that a token puts on a node have a pod with this image. False proves nothing."""
+    return _names_image(dig(token, "data", KEY, default=""), image)
+
+
+@lru_cache(maxsize=16)  # a cluster's pools have the same configs
+def _names_image(stored: str, image: str) -> bool:
+    configs = (each for each in split(inflate(stored, _LONGEST_SEARCHED)) if API_PROXY_NAME in each)
+    line = re.compile(rf"""image"?: *["']?{re.escape(image)}["'\s]""".encode())
+    for encoded in (found for config in configs for found in _ENCODED_FILE.findall(config)):
+        with suppress(ValueError):
+            if line.search(base64.b64decode(encoded)):
+                return True
+    return False

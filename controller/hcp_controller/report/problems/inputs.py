@@ -10,7 +10,7 @@ from hcp_controller.nodepool.capi.workload import running_hash
 from hcp_controller.nodepool.findings import has_overridden_image
 from hcp_controller.nodepool.rollout.gate import WRITE_REFUSED
 from hcp_controller.nodepool.rollout.phase import invalid_input
-from hcp_controller.nodepool.snapshot import RELEASE_NOT_NEEDED, Snapshot
+from hcp_controller.nodepool.snapshot import Snapshot
 from hcp_controller.nodepool.wanted import input_warnings
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.report.pools import PoolView
@@ -71,6 +71,4 @@ def unread_new_release(snapshot: Snapshot) -> ReleaseError | None:
     """Without the release nothing shows that the pool has a change ahead, except the name of its image."""
     running = secret_text(snapshot.token(running_hash(snapshot) or ""), "release")
     is_another = running not in ("", snapshot.pool.spec.release.image)
-    if snapshot.release is RELEASE_NOT_NEEDED:
-        return None  # stock's conditions tell of it
     return snapshot.release if is_another and isinstance(snapshot.release, ReleaseError) else None

@@ -118,7 +118,11 @@ def _rolling(
     if nodes.updated is not None:
         head += f", {nodes.updated} of {nodes.wanted} nodes done"
     if faults:
-        return [replace(each, chain=(head, *each.chain), since=since) for each in faults]
+        advice = "If the change is at fault, revert it. Otherwise: "
+        return [
+            replace(each, chain=(head, *each.chain), remedy=advice + each.remedy, since=since)
+            for each in faults
+        ]
     chain = (head, *found[0].chain) if found else (head,)
     if snapshot.pool.spec.is_paused(now):
         return [Cause(Severity.WARNING, "RolloutPaused", (head, "spec.pausedUntil is set"), _UNPAUSE, since)]
