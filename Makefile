@@ -4,7 +4,7 @@ VENV ?= .venv
 WORKERS ?= 3
 BIN := $(VENV)/bin
 
-.PHONY: chart check-image bench demo test lint format constraints
+.PHONY: chart check-image bench soak demo test lint format constraints
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/hcp-controller demo $(ARGS)
@@ -14,6 +14,10 @@ test: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Half an hour of random edits and faults, so CI leaves it out.
+soak: $(VENV)/.installed-dev
+	$(BIN)/python -m soak $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
