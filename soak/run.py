@@ -66,7 +66,7 @@ async def soak(cluster: Cluster, journal: Journal, seconds: float, pause: float)
             await install_fleet_crds(watcher)
             await mirror.follow(watcher, tasks)
             await site.prepare()
-            tasks.start_soon(site.run)
+            tasks.start_soon(site.run, journal)
             for replica in (survivor, mortal):
                 tasks.start_soon(replica.supervise, journal)
             await rest.take()

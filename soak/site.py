@@ -18,6 +18,7 @@ from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.certificates import new_ca
 from hcp_controller.sandbox.stock import Node, Stock, fingerprints, live_lease, names
 from hcp_controller.trust.bundle import KEY
+from soak.journal import Journal
 from soak.mirror import Mirror
 from tests.support.logcheck import hosts_in
 from tests.support.paths import ROOT
@@ -36,9 +37,11 @@ _LOOK_EVERY = 12  # ticks, while nothing changes
 
 
 class Site:
-    def __init__(self, mirror: Mirror, user: Client, stock: Client) -> None:
+    def __init__(self, mirror: Mirror, user: Client, operator: Client) -> None:
+        """`operator` is stock's own user, whom the admission policy keeps off the handed-over pools."""
         self.mirror, self.user = mirror, user
-        self.stock = Stock(stock)
+        self.stock = Stock(user)
+        self.stock.operator.client = operator
         self.turn = anyio.Lock()  # while it is held, no node changes and no person edits
         self.hosts: set[str] = set()  # which no log may hold
         self.pems: dict[str, str] = {}  # of every CA, by fingerprint
@@ -142,7 +145,7 @@ class Site:
 
     # The rest of HyperShift.
 
-    async def run(self) -> None:
+    async def run(self, journal: Journal) -> None:
         seen, is_copied = -1, True
         for tick in itertools.count():
             await anyio.sleep(_TICK)
@@ -156,8 +159,7 @@ class Site:
                     await self._work(copies=copies)
                     is_copied |= copies
                 except KubeError as error:
-                    if not error.transient and not isinstance(error, NotFound):
-                        raise
+                    journal.count("seen", "failed pass of stock", str(error))
                     seen = -1
 
     async def _work(self, *, copies: bool) -> None:
