@@ -2,13 +2,16 @@
 
 import json
 import time
+import traceback
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hcp_controller.kube.objects import Obj
 
 _MOST_SHOWN = 20
+_ORDER = "nothing raises an unforeseen exception"
 
 
 class Journal:
@@ -42,6 +45,16 @@ class Journal:
         self.note(f"BROKEN ({number}) {promise}: {subject}: {detail}")
         if number <= _MOST_SHOWN:
             (self.folder / f"objects-{number}.json").write_text(json.dumps(self.objects(), indent=1))
+
+    @contextmanager
+    def surviving(self, work: str) -> Iterator[None]:
+        """An exception, of a command or of the soak itself, is a finding and does not end the run."""
+        try:
+            yield
+        except Exception as error:
+            if (_ORDER, subject := f"{work}: {type(error).__name__}") not in self.findings:
+                self.note(traceback.format_exc())
+            self.broken(_ORDER, subject, str(error))
 
     def verdict(self) -> str:
         lines = [f"Seed {self.seed}, {(time.monotonic() - self._began) / 60:.1f} minutes"]

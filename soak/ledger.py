@@ -103,7 +103,7 @@ class Ledger:
         if old and new and old["spec"] != new["spec"]:
             for pool in self._site.mirror.all(NODE_POOL):
                 if pool["spec"]["clusterName"] == name_of(new):
-                    self._spec_changed(name_of(pool), "the cluster's spec")
+                    self._spec_changed(name_of(pool), "HostedCluster spec")
 
     def _spec_changed(self, pool: str, cause: str) -> None:
         """Only fleet rollouts make such edits, so they keep to the budget."""

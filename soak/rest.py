@@ -33,6 +33,7 @@ class Rest:
         self._site, self._ledger, self._oracle = site, ledger, oracle
         self._steps, self._vitals, self._journal = steps, vitals, journal
         self._mended: set[str] = set()
+        self._probed = 0  # the mirror's count of changes at the last look
 
     async def take(self) -> None:
         self._mended.clear()
@@ -74,7 +75,8 @@ class Rest:
         found = {name_of(each): "it is still being deleted" for each in leaving}
         found |= {name_of(each): await self._see_through(each) for each in site.mirror.all(FLEET_ROLLOUT)}
         found |= {name_of(pool): self._oracle.shortfall(pool) for pool in site.pools()}
-        if not any(map(self._ledger.is_rolling, site.pools())):  # asking the commands is dear
+        is_still, self._probed = before == self._probed, before
+        if is_still or not any(found.values()):  # asking the commands is dear
             for name, complaint in (await self._ask_the_commands()).items():
                 found[name] = "; ".join(filter(None, (complaint, found.get(name))))
         if site.mirror.changes != before:

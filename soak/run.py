@@ -1,7 +1,7 @@
 """One run: rounds of steps and faults, each followed by a rest."""
 
 import itertools
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from random import Random
 
@@ -32,7 +32,7 @@ _ROUND_SECONDS = {Mood.WILD: 170, Mood.PACED: 110, Mood.CALM: 70}
 _RESTART_EVERY = 6  # rounds
 _WITHOUT_POLICY_EVERY = 4  # rounds; the pacing flags apply then
 _SECONDS_BETWEEN_FAULTS = (4, 20)
-_SECONDS_BETWEEN_QUESTIONS = (4, 12)
+_SECONDS_BETWEEN_QUESTIONS = (6, 20)
 _POLICY = {
     "waves": [{"name": "canary", "clusterSelector": {"matchLabels": {"place": "dev"}}}, {"name": "rest"}],
     "budgets": [{"pools": BUDGET}],
@@ -77,7 +77,8 @@ async def soak(cluster: Cluster, journal: Journal, seconds: float, pause: float)
                 if anyio.current_time() >= end:
                     break
                 await rounds.play(number, end)
-                await rest.take()
+                with journal.surviving("a rest"):
+                    await rest.take()
                 vitals.save_logs()
             tasks.cancel_scope.cancel()
         vitals.judge()
@@ -119,7 +120,8 @@ class _Rounds:
         while True:
             await anyio.sleep(dice.uniform(*_SECONDS_BETWEEN_QUESTIONS))
             async with self.site.turn:
-                await self.oracle.check_truth()
+                with self.journal.surviving("a command"):
+                    await self.oracle.check_truth()
 
     async def _set_policy(self, is_wanted: bool) -> None:
         if not is_wanted:
@@ -131,11 +133,10 @@ class _Rounds:
         weights = self.steps.weights(mood)
         while anyio.current_time() < end:
             [step] = dice.choices(list(weights), list(weights.values()))
-            try:
-                async with self.site.turn:
+            done = None
+            async with self.site.turn:
+                with self.journal.surviving(step.__name__), suppress(Conflict, NotFound):  # lost a race
                     done = await step()
-            except (Conflict, NotFound):  # the controller was quicker
-                continue
             if done:
                 self.journal.count("steps", step.__name__.replace("_", " "), done)
                 await anyio.sleep(dice.uniform(0, 2 * self.pause))
