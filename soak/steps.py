@@ -138,7 +138,7 @@ class Steps:
     async def edit_config(self) -> str | None:
         if not (pool := self._any(self._site.pools())):
             return None
-        name = pool["spec"]["config"][0]["name"]
+        name: str = pool["spec"]["config"][0]["name"]
         await self._site.put(objects.machine_config(NAMESPACE, name, self._site.unique("content")))
         return name
 
