@@ -13,6 +13,7 @@ from hcp_controller.kube.credentials import proxy_for
 from hcp_controller.kube.objects import dig
 from hcp_controller.release.model import ReleaseError
 from hcp_controller.release.transport import tls_context
+from hcp_controller.telemetry.terminal import visible_line
 
 _TIMEOUT = 10.0
 _LONGEST_ANSWER = 8 << 20
@@ -82,7 +83,7 @@ def _verdict(status: int, body: bytes) -> tuple[CheckState, str]:
     except (ValueError, RecursionError):
         answer = None
     if dig(answer, "errorType") == "bad_data":
-        raise _NoAnswer(f"Prometheus refuses the query: {str(dig(answer, 'error'))[:200]}")
+        raise _NoAnswer(f"Prometheus refuses the query: {visible_line(str(dig(answer, 'error'))[:200])}")
     result = dig(answer, "data", "result")
     if status != 200 or dig(answer, "status") != "success" or not isinstance(result, list):
         raise _NoAnswer(f"Prometheus did not answer with a result ({status})")

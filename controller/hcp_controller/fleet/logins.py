@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-# After a scheme, up to the line's last @. Without one, a word with a colon that is no image's digest.
-_LOGIN = re.compile(
-    r"(?<=://).{0,300}@(?!sha256:)|(?<![^\s\"'])[^\s\"'/:]{1,100}:[^\s\"']{1,200}@(?!sha256:)"
+_FORMS = (
+    r"(?<=://)[^\s\"/]{301,}",  # a long token
+    r"(?<=://).{0,300}",  # up to the line's last @
+    r"(?<![^\s\"'])[^\s\"'/:]{1,100}:(?!//)[^\s\"']+",  # without a scheme, a word with a colon
 )
+_LOGIN = re.compile(rf"(?:{'|'.join(_FORMS)})@(?!sha256:)")  # but no image's digest
 _PROXY_FIELDS = ("httpProxy", "httpsProxy")
 _HIDDEN = "<redacted>@"
 
@@ -16,7 +18,8 @@ _HIDDEN = "<redacted>@"
 def without_logins(text: str, patch: Any = None) -> str:
     """The patch that the text is about gives away those that no pattern finds, as with a space in them."""
     for login in _logins_in(patch):
-        for spelling in (json.dumps(login, ensure_ascii=False)[1:-1], login):
+        quoted = json.dumps(login), json.dumps(login, ensure_ascii=False), repr(login)
+        for spelling in (*(each[1:-1] for each in quoted), login):
             text = text.replace(f"{spelling}@", _HIDDEN)
     return _LOGIN.sub(_HIDDEN, text)
 

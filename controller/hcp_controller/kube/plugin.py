@@ -14,6 +14,7 @@ from hcp_controller.kube.objects import Obj, dig, parse_time
 
 # Credentials are looked at once a minute, so these must last until the look after this one.
 _MARGIN = timedelta(seconds=90)
+_FIELDS = ("token", "clientCertificateData", "clientKeyData", "expirationTimestamp")
 
 
 class Plugin:
@@ -71,11 +72,14 @@ def _status_in(output: bytes, spec: Obj) -> Obj:
     """No complaint quotes the output."""
     try:
         answer: Any = json.loads(output)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ValueError("its exec plugin did not print JSON") from None
     if dig(answer, "apiVersion") != spec["apiVersion"]:
         raise ValueError("its exec plugin answered with another apiVersion")
     status: Obj = dig(answer, "status", default={})
+    for field in _FIELDS:
+        if not isinstance(dig(status, field, default=""), str):
+            raise ValueError(f"its exec plugin gave no string for status.{field}")
     has_pair = dig(status, "clientCertificateData") and dig(status, "clientKeyData")
     if not has_pair and (dig(status, "clientCertificateData") or not dig(status, "token")):
         raise ValueError("its exec plugin gave neither a token nor a certificate with its key")

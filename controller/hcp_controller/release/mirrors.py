@@ -58,7 +58,11 @@ async def read_mirrors(client: Client) -> list[Mirror]:
 
 
 def _entries(obj: Obj, field: str) -> Iterator[Mirror]:
-    for entry in dig(obj, "spec", field, default=()):
+    for entry in _items(dig(obj, "spec", field)):
         if source := dig(entry, "source"):
             blocked = dig(entry, "mirrorSourcePolicy") == "NeverContactSource"
-            yield Mirror(str(source), tuple(map(str, dig(entry, "mirrors", default=()))), blocked)
+            yield Mirror(str(source), tuple(map(str, _items(dig(entry, "mirrors")))), blocked)
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else []

@@ -3,8 +3,9 @@
 from datetime import timedelta
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import Field, model_validator
 
+from hcp_controller.api.times import Instant
 from hcp_controller.fleet.api.values import (
     Amount,
     Duration,
@@ -63,8 +64,8 @@ class Budget(Spec):
 
 
 class Freeze(Spec):
-    start: AwareDatetime = Field(alias="from", description="When it begins.")
-    until: AwareDatetime = Field(description="When it ends.")
+    start: Instant = Field(alias="from", description="When it begins.")
+    until: Instant = Field(description="When it ends.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

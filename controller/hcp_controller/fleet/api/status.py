@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
+from hcp_controller.api.times import ClockTime
 from hcp_controller.fleet.api.values import Duration
 from hcp_controller.kube.objects import Key, format_time, parse_time
 
@@ -90,12 +91,14 @@ class Member:
         words = dict(word.split("=", 1) for word in rest if "=" in word)
         start, end, undone, *_ = [*(parse_time(word) for word in rest if "=" not in word), None, None, None]
         namespace, _slash, name = pool.partition("/")
+        if not namespace or not name:
+            raise ValueError("expected a pool as NAMESPACE/NAME")
         reason, before = words.get("reason", ""), words.get("before", "")
         return cls(Key(namespace, name), "", Outcome(outcome), start, end, undone, reason, before=before)
 
 
 Time = Annotated[
-    datetime, PlainSerializer(format_time), WithJsonSchema({"type": "string", "format": "date-time"})
+    ClockTime, PlainSerializer(format_time), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
 MemberLine = Annotated[
     Member, PlainValidator(Member.parse), PlainSerializer(Member.line), WithJsonSchema({"type": "string"})

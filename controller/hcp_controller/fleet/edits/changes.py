@@ -102,7 +102,11 @@ class BundleEdit:
         return bool(certificates) and self.add <= certificates and self.remove.isdisjoint(certificates)
 
     def is_made(self, obj: Obj) -> bool:
-        return self.is_in(frozenset(each for each, _ in texts.blocks_of(dig(obj, "data", KEY, default=""))))
+        try:
+            held = parse_bundle(dig(obj, "data", KEY, default="")).certificates
+        except BundleError:
+            return False
+        return self.is_in(frozenset(each.short_fingerprint for each in held))
 
     def overlaps(self, other: Receipt) -> bool:
         moved = "\n".join((other.appended, *(block for _, block in other.cut)))
@@ -123,10 +127,10 @@ class BundleEdit:
         text, receipt = texts.edited(
             _usable(dig(obj, "data", KEY, default="")), self.pem, self.remove, receipt
         )
-        held = frozenset(each.short_fingerprint for each in parse_bundle(_usable(text)).certificates)
-        if not self.is_in(held):
+        patch = {"data": {KEY: _usable(text)}}
+        if not self.is_made(patch):
             raise Unfit("its layout hides a certificate from this edit; tidy it with check-bundle --fix")
-        return {"data": {KEY: text}}, receipt
+        return patch, receipt
 
     def undone(self, obj: Obj, receipt: Receipt) -> Obj:
         return {"data": {KEY: _usable(texts.restored(dig(obj, "data", KEY, default=""), receipt))}}

@@ -49,7 +49,7 @@ def where_it_stands(spec: Obj, patch: Obj, earlier: Obj) -> Obj:
     undo = {}
     for key, value in patch.items():
         present, before = spec.get(key), earlier.get(key)
-        if isinstance(value, dict) and isinstance(present, dict):
+        if isinstance(value, dict) and isinstance(present, dict) and isinstance(before, dict | None):
             inner = where_it_stands(present, value, before or {})
             is_all_ours = before is None and stands(present, value) and present.keys() <= value.keys()
             if is_all_ours or inner:

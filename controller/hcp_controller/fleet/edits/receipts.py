@@ -1,12 +1,12 @@
 """What a rollout leaves on each target, in the very write that edits it. So no kill can lose either."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from hcp_controller.api.times import ClockTime
 from hcp_controller.fleet.api.kinds import GROUP
 from hcp_controller.kube.objects import Obj, annotations_of
 
@@ -20,8 +20,8 @@ class Receipt(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     rollout: str
-    at: datetime
-    undone: datetime | None = None
+    at: ClockTime
+    undone: ClockTime | None = None
     earlier: dict[str, Any] = {}  # a merge patch that puts a spec back
     version: str = ""  # of the pool's nodes before a new release
     revisions: dict[str, str] = {}  # of a cluster's pools by name, when it was last edited

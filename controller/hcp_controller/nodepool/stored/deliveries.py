@@ -5,10 +5,10 @@ A set of certificates is stored as their short fingerprints, sorted and joined b
 
 from collections.abc import Iterable
 from dataclasses import field
-from datetime import datetime
 
 from pydantic.dataclasses import dataclass
 
+from hcp_controller.api.times import ClockTime
 from hcp_controller.nodepool.stored.record import CONFIG, Stored
 
 
@@ -26,7 +26,7 @@ class Source(Stored):
 
     name: str
     guard: str  # the hash of its bytes
-    at: datetime
+    at: ClockTime
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)
@@ -35,7 +35,7 @@ class Copied(Stored):
 
     fingerprint: str
     certificates: str = ""
-    since: datetime | None = None  # it has held it from then on; None if it no longer does
+    since: ClockTime | None = None  # it has held it from then on; None if it no longer does
     added: str = ""  # the certificates that were seen to join the bundle, since an older one last left
     source: Source | None = None  # only for the proxy's CA, which no guard covers
 
@@ -47,7 +47,7 @@ class Drift(Stored):
     lost: str = ""
     gained: str = ""
     spared: str = ""  # the nodes that had booted before, by `Node.id`
-    until: datetime | None = None  # machines made from then on have a new value; None while it lasts
+    until: ClockTime | None = None  # machines made from then on have a new value; None while it lasts
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)

@@ -3,12 +3,12 @@ annotation `hcp-controller/receipt` on a token, against which it is checked.
 """
 
 from dataclasses import field
-from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 from pydantic.dataclasses import dataclass
 
+from hcp_controller.api.times import ClockTime
 from hcp_controller.kube.objects import Obj, annotations_of
 from hcp_controller.nodepool.stored.deliveries import Delivery, Evidence
 from hcp_controller.nodepool.stored.fingerprint import Unusable
@@ -39,7 +39,7 @@ class Revision(Stored):
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)
 class Rollout(Stored):
-    since: datetime
+    since: ClockTime
     reasons: tuple[str, ...] = ()  # none for a pool's first nodes, or for a rollout that stock began
     summary: str = ""
     shared: bool = False  # it counts against the limit
@@ -52,7 +52,7 @@ class Pending(Stored):
     """A change that is waiting for its turn."""
 
     digest: str  # of the inputs that the pool would roll to
-    since: datetime
+    since: ClockTime
     certificates: dict[str, str] = field(default_factory=dict)
     copied: bool = False  # no longer written: the evidence says more
 
