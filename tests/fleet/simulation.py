@@ -16,7 +16,9 @@ from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Claim, Fault, Nodes, Pool, Target
 from hcp_controller.fleet.reporting import status_of
 from hcp_controller.fleet.rollouts import Record, read_rollout
+from hcp_controller.fleet.scheduling.memo import Memo
 from hcp_controller.fleet.scheduling.scheduler import Fleet, schedule
+from hcp_controller.fleet.table import Table
 from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Key, dig, format_time, key_of
 from hcp_controller.sandbox.objects import merged
@@ -149,6 +151,10 @@ def _claim(old, new, since):
     return Claim(inputs, _digest(old), _digest(new), new - old, old - new, frozenset(), earlier, since)
 
 
+def _told(pool):
+    return pool, pool and pool.claim and pool.claim.since
+
+
 class Killed(Exception):
     pass
 
@@ -160,6 +166,7 @@ class Controller:
         self._world, self._is_killed = world, is_killed
         self.rollouts, self.standings = {}, {}
         self._seen, self._again, self._next_write = None, None, {}
+        self._pools, self._memo = Table(), Memo()
 
     def work(self):
         for _ in range(100):
@@ -173,7 +180,9 @@ class Controller:
         pools = {key: world.facts(each) for key, each in world.machines.items()}
         if (pools, self.rollouts) == self._seen and not (self._again and self._again <= world.now):
             return False
-        result = schedule(Fleet(pools, IMPLICIT, [world.policy], list(self.rollouts.values())), world.now)
+        fleet = Fleet(self._as_reported(pools), IMPLICIT, [world.policy], list(self.rollouts.values()))
+        result = schedule(fleet, world.now, self._memo)
+        assert result == schedule(fleet, world.now), "the memo has changed an answer"
         self.standings |= result.rollouts
         self.rollouts |= {name: each.rollout for name, each in result.rollouts.items()}
         self._seen, self._again = (pools, dict(self.rollouts)), result.again
@@ -187,6 +196,13 @@ class Controller:
             for start in standing.starts:
                 self._make(name, start, pools)
         return True
+
+    def _as_reported(self, pools):
+        """Only a pool with news reports."""
+        self._pools = self._pools.updated(
+            {key: pool for key, pool in pools.items() if _told(pool) != _told(self._pools.get(key))}
+        )
+        return self._pools
 
     def _read_objects(self):
         for name, obj in self._world.rollouts.items():
@@ -210,7 +226,9 @@ class Controller:
         taken = (
             {"outcome": Outcome.UNDOING} if start.undo else {"outcome": Outcome.STARTING, "start": world.now}
         )
-        self._note(name, members=members | {key: replace(members[key], **taken) for key in start.pools})
+        self._note(
+            name, members=members.updated({key: replace(members[key], **taken) for key in start.pools})
+        )
         revisions = {key.name: pools[key].nodes.revision for key in start.pools}
         for target in start.targets:
             self._may_die()

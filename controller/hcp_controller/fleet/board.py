@@ -16,17 +16,20 @@ from hcp_controller.fleet.api.kinds import POLICIES, ROLLOUTS
 from hcp_controller.fleet.policies import Policy, governing, read_policy
 from hcp_controller.fleet.pools import Pool, Pools, Trouble
 from hcp_controller.fleet.rollouts import Record, Rollout, read_rollout, read_status
+from hcp_controller.fleet.scheduling.memo import Memo
 from hcp_controller.fleet.scheduling.scheduler import Fleet, schedule
 from hcp_controller.fleet.scheduling.standing import Standing
+from hcp_controller.fleet.table import Table
 from hcp_controller.fleet.waits import Restraints, Turn
 from hcp_controller.kube.cache import Cache, Topic
 from hcp_controller.kube.objects import Key, Obj, dig, name_of
 from hcp_controller.kube.source import Source
 from hcp_controller.trust.subjects import Subjects
 
-# While pools are queued, the scheduler runs once for so large a share of the fleet, and not for each.
+# While pools are queued, the scheduler waits for one report for every so many pools that it last looked at.
 _RUNS_IN_A_SWEEP = 50
 _OLDEST_PASS = timedelta(minutes=1)
+_NO_TURNS: Table[Turn] = Table()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +83,7 @@ class Board:
         self._implicit = implicit
         self.shard = shard or Shard()
         self.subjects = Subjects()  # of the certificates that pools have shown
-        self._pools: dict[Key, Pool] = {}
+        self._pools: Table[Pool] = Table()
         self._waves: Counter[int] = Counter()
         self._claiming: set[Key] = set()
         self._unseen: dict[Key, int] = {}  # pools woken since their last report, and how often
@@ -88,7 +91,10 @@ class Board:
         self._policies: list[Policy] = []
         self._rollouts: dict[str, Rollout] = {}
         self._generations: list[tuple[str, int]] = []  # of the objects that those two were read from
-        self._turns: dict[Key, Turn] = {}
+        self._memo = Memo()
+        self._scheduled: Table[Turn] = Table()  # by the last run
+        self._turns: dict[Key, Turn] = {}  # as the pools hear them
+        self._deviating: set[Key] = set()  # where those two may differ
         self._standings: dict[str, Standing] = {}
         self._asking: Key | None = None
         self._reports = 0  # since the last run
@@ -149,7 +155,7 @@ class Board:
             return Turn()
         turn = self._turns.get(key)
         if turn and not turn.waits and self._now and self._earliest_stirred < self._rank(self._pools[key]):
-            del self._turns[key]
+            self._withdraw(key)
             self._has_news = True
             self.settle(self._now, at_once=True)
         return self._turns.get(key)
@@ -163,11 +169,10 @@ class Board:
         return policy.rank(policy.wave_of(pool))
 
     def _set(self, key: Key, pool: Pool | None) -> None:
-        old = self._pools.pop(key, None)
+        old, self._pools = self._pools.get(key), self._pools.updated({key: pool})
         if old:
             self._waves[old.restraints.wave] -= 1
         if pool:
-            self._pools[key] = pool
             self._waves[pool.restraints.wave] += 1
         (self._claiming.add if pool and pool.claim else self._claiming.discard)(key)
         if old != pool:
@@ -175,7 +180,11 @@ class Board:
             if pool:
                 self._stir(pool)
             if _question(old) != _question(pool):
-                self._turns.pop(key, None)
+                self._withdraw(key)
+
+    def _withdraw(self, key: Key) -> None:
+        if self._turns.pop(key, None):
+            self._deviating.add(key)
 
     # For the rollouts.
 
@@ -212,10 +221,12 @@ class Board:
             self._now = now
         at_once |= self._read_objects()
         is_due = self._again is not None and self._now >= self._again
-        is_worth_it = not self._unseen or self._reports >= len(self._pools) // _RUNS_IN_A_SWEEP
+        is_worth_it = not self._unseen or self._reports >= self._memo.looked_at // _RUNS_IN_A_SWEEP
         if self.is_unconstrained or not (self._claiming or self._has_rollouts):
             self._again = None
-            self._tell_pools({})
+            if self._memo.looked_at:
+                self._memo.forget()
+            self._tell_pools(_NO_TURNS)
         elif self._strangers and self._has_rollouts:
             return  # a rollout that knew only some of its pools would take itself for complete
         elif is_due or (self._has_news and (at_once or is_worth_it)):
@@ -224,24 +235,30 @@ class Board:
     def _run(self, now: datetime) -> None:
         shard = "" if self.shard.is_default else self.shard.name
         rollouts = list(self._rollouts.values())
-        result = schedule(
-            Fleet(self._pools, self._implicit, self._policies, rollouts, self._unseen, shard), now
-        )
+        fleet = Fleet(self._pools, self._implicit, self._policies, rollouts, self._unseen.keys(), shard)
+        result = schedule(fleet, now, self._memo)
         self._reports, self._again, self._earliest_stirred = 0, result.again, math.inf
         self._has_news = bool(self._unseen)  # their reports count even if they hold nothing new
         for name, standing in result.rollouts.items():
             self._rollouts[name] = standing.rollout
-            if self._standings.get(name) != standing:
-                self._standings[name] = standing
+            earlier, self._standings[name] = self._standings.get(name), standing
+            if earlier != standing:
                 self._cache.announce((ROLLOUTS, Key("", name)))
         self._tell_pools(result.turns)
 
-    def _tell_pools(self, turns: Mapping[Key, Turn]) -> None:
-        old, self._turns = self._turns, dict(turns)
-        for key in sorted(key for key in old.keys() | turns.keys() if old.get(key) != turns.get(key)):
-            if key in turns and turns[key].is_provisional and key in old and old[key].waits:
-                self._turns[key] = old[key]  # a canary that was merely woken rewrites no pool's status
-            elif key != self._asking and (key in old or not self._changes_nothing(key)):
+    def _tell_pools(self, turns: Table[Turn]) -> None:
+        keys = turns.differences(self._scheduled) | self._deviating
+        self._scheduled, self._deviating = turns, set()
+        for key in sorted(key for key in keys if self._turns.get(key) != turns.get(key)):
+            old, new = self._turns.get(key), turns.get(key)
+            if new and new.is_provisional and old and old.waits:
+                self._deviating.add(key)  # a canary that was merely woken rewrites no pool's status
+                continue
+            if new:
+                self._turns[key] = new
+            else:
+                del self._turns[key]
+            if key != self._asking and (old or not self._changes_nothing(key)):
                 self._cache.announce(turn_topic(key))
 
     def _changes_nothing(self, key: Key) -> bool:

@@ -18,6 +18,7 @@ from hcp_controller.fleet.pools import Target
 from hcp_controller.fleet.rollouts import Rollout
 from hcp_controller.fleet.scheduling.following import REVERTED
 from hcp_controller.fleet.scheduling.run import Start
+from hcp_controller.fleet.table import Table
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, KubeError
@@ -126,9 +127,9 @@ class Editor:
 
     async def name_reverters(self, rollout: Rollout, edit: Edit) -> None:
         """The stores drop the record of who wrote what, so it is fetched once it matters."""
-        for member in list(rollout.record.members.values()):
+        for member in [each for each in rollout.record.members.values() if each.reason == REVERTED]:
             pool = self._board.pools.get(member.pool)
-            if pool is None or member.reason != REVERTED or not member.message.endswith(_UNNAMED):
+            if pool is None or not member.message.endswith(_UNNAMED):
                 continue
             target = next((each for each in edit.targets(pool) if not edit.stands(each)), None)
             obj = None
@@ -141,9 +142,9 @@ class Editor:
 
     def _amend(self, rollout: Rollout, pools: Collection[Key], change: Callable[[Member], Member]) -> None:
         def amended(present: Rollout) -> Rollout:
-            members = present.record.members
+            members = Table.of(present.record.members)
             changed = {key: change(members[key]) for key in pools if key in members}
-            return replace(present, record=replace(present.record, members={**members, **changed}))
+            return replace(present, record=replace(present.record, members=members.updated(changed)))
 
         self._board.amend(rollout.name, amended)
 

@@ -17,11 +17,13 @@ from hcp_controller.fleet.pools import Claim, Nodes, Pool, Target
 from hcp_controller.fleet.rollouts import CheckResult, Rollout
 from hcp_controller.fleet.scheduling.following import UNFINISHED
 from hcp_controller.fleet.scheduling.granting import ROLLOUT_PAUSED
+from hcp_controller.fleet.scheduling.memo import Memo
 from hcp_controller.fleet.scheduling.run import Start
 from hcp_controller.fleet.scheduling.scheduler import Fleet, Schedule, schedule
 from hcp_controller.fleet.scheduling.standing import Standing
 from hcp_controller.fleet.scheduling.waves import WAITING_FOR_APPROVAL
-from hcp_controller.fleet.waits import Wait
+from hcp_controller.fleet.table import Table
+from hcp_controller.fleet.waits import Turn, Wait
 from hcp_controller.kube.objects import Key, Obj
 
 _HORIZON = timedelta(days=731)  # two windows that never meet would be tried for ever
@@ -55,7 +57,12 @@ class _Simulation:
     def __init__(self, fleet: Fleet, names: Collection[str], durations: Durations, now: datetime) -> None:
         self._fleet, self._names, self._durations = fleet, names, durations
         self._now, self._horizon = now, now + _HORIZON
-        self._pools = dict(fleet.pools)
+        self._pools = Table(fleet.pools)
+        self._memo = Memo()
+        self._turns: Table[Turn] = Table()
+        self._asking: set[Key] = set()  # the pools that have changed since the last run
+        self._noted: dict[str, Table[Wait]] = defaultdict(Table)  # by rollout, as of the last run
+        self._common: dict[tuple[str, str], Wait | None] = {}  # the same, by rollout and wave
         self._rollouts = {each.name: each for each in fleet.rollouts if not each.is_undoing}
         self._waits: dict[tuple[str, Key], dict[str, Wait]] = defaultdict(dict)
         self._wave_waits: dict[tuple[str, Key], dict[Wait, None]] = defaultdict(dict)
@@ -81,7 +88,8 @@ class _Simulation:
         standings: dict[str, Standing] = {}
         while True:
             rollouts = list(self._rollouts.values())
-            result = schedule(replace(self._fleet, pools=self._pools, rollouts=rollouts), self._now)
+            fleet = replace(self._fleet, pools=self._pools, rollouts=rollouts)
+            result = schedule(fleet, self._now, self._memo)
             standings |= {name: each for name, each in result.rollouts.items() if name in self._names}
             open_ = [each for each in standings.values() if not each.phase.is_final]
             for standing in open_:
@@ -100,12 +108,15 @@ class _Simulation:
         return Passage(member.pool, member.wave, member.outcome, member.start, member.end, *waits)
 
     def _note_waits(self, standing: Standing) -> None:
-        name = standing.rollout.name
-        for key, wait in standing.waits.items():
-            self._waits[name, key].setdefault(wait.reason, wait)
-        for stage in standing.stages:
+        name, waits = standing.rollout.name, Table.of(standing.waits)
+        for key in waits.differences(self._noted[name]):
+            if wait := waits.get(key):
+                self._waits[name, key].setdefault(wait.reason, wait)
+        self._noted[name] = waits
+        for stage in (each for each in standing.stages if each.phase is WavePhase.OPEN):
             common = ROLLOUT_PAUSED if standing.rollout.spec.paused else stage.wait
-            if common and stage.phase is WavePhase.OPEN:
+            earlier, self._common[name, stage.wave.name] = self._common.get((name, stage.wave.name)), common
+            if common and common != earlier:
                 for member in stage.members:
                     if member.outcome is Outcome.PENDING:
                         self._wave_waits[name, member.pool].setdefault(common)
@@ -117,9 +128,11 @@ class _Simulation:
         for name, standing in result.rollouts.items():
             self._rollouts[name] = self._answered(standing)
             has_acted |= self._rollouts[name] is not standing.rollout
-        for key, turn in result.turns.items():
-            claim = self._pools[key].claim
-            if claim and not claim.obstacle and not turn.waits:
+        earlier, self._turns = self._turns, result.turns
+        asking, self._asking = self._asking, set()
+        for key in sorted(result.turns.differences(earlier) | asking):
+            turn, claim = result.turns.get(key), self._pools[key].claim
+            if turn and claim and not claim.obstacle and not turn.waits:
                 self._roll(key)
                 has_acted = True
         for name, standing in result.rollouts.items():
@@ -150,25 +163,28 @@ class _Simulation:
         return rollout
 
     def _edit(self, rollout: Rollout, start: Start) -> None:
-        members = dict(rollout.record.members)
-        for key in start.pools:
-            members[key] = replace(members[key], outcome=Outcome.ROLLING, start=self._now)
+        members = Table.of(rollout.record.members)
+        members = members.updated(
+            {key: replace(members[key], outcome=Outcome.ROLLING, start=self._now) for key in start.pools}
+        )
         self._rollouts[rollout.name] = replace(rollout, record=replace(rollout.record, members=members))
         for target in start.targets:
             marked = replace(target, receipts=_receipts(target, rollout, self._now))
             if isinstance(rollout.edit, BundleEdit):
                 edited = replace(marked, certificates=rollout.edit.staying(target))
                 for key in self._naming[target.id]:
-                    self._pools[key] = _with_bundle(self._pools[key], target, edited)
+                    self._put(_with_bundle(self._pools[key], target, edited))
             elif rollout.edit:
                 edited = replace(marked, spec=_patched(target.spec, rollout.edit.patch))
                 for key in start.pools:
                     pool, is_cluster = self._pools[key], target.kind is HOSTED_CLUSTER
-                    self._pools[key] = (
-                        replace(pool, cluster=edited) if is_cluster else replace(pool, own=edited)
-                    )
+                    self._put(replace(pool, cluster=edited) if is_cluster else replace(pool, own=edited))
                     self._arriving[key] = rollout
                     self._roll(key)
+
+    def _put(self, pool: Pool) -> None:
+        self._pools = self._pools.updated({pool.key: pool})
+        self._asking.add(pool.key)
 
     # What the machines would do.
 
@@ -178,7 +194,7 @@ class _Simulation:
         if pool.claim:
             held = frozenset().union(*(each.certificates for each in pool.bundles))
             nodes = replace(nodes, inputs=pool.claim.after, certificates=held)
-        self._pools[key] = replace(pool, nodes=nodes, claim=None, has_slot=pool.claim is not None)
+        self._put(replace(pool, nodes=nodes, claim=None, has_slot=pool.claim is not None))
         self._ends[key] = self._now + self._durations.of(pool)
 
     def _pass_time(self, result: Schedule) -> bool:
@@ -188,33 +204,34 @@ class _Simulation:
         self._now = moment
         for key in [key for key, end in self._ends.items() if end <= moment]:
             del self._ends[key]
-            self._pools[key] = _arrived(self._pools[key], self._arriving.pop(key, None))
+            self._put(_arrived(self._pools[key], self._arriving.pop(key, None)))
         return True
 
     # What people would have to do.
 
     def _make_way(self, standings: Collection[Standing]) -> bool:
         """Mends the pools that hold our rollouts up; failing that, takes away the other rollouts."""
-        before = dict(self._pools), len(self._rollouts)
+        before = self._pools, len(self._rollouts)
         for standing in standings:
             for key, wait in standing.waits.items():
                 self._mend(key, wait, standing.rollout)
         if self._pools == before[0]:
             self._rollouts = {name: self._rollouts[name] for name in self._names}
-            self._pools = {key: replace(pool, has_slot=False) for key, pool in self._pools.items()}
+            self._pools = Table({key: replace(pool, has_slot=False) for key, pool in self._pools.items()})
         return (self._pools, len(self._rollouts)) != before
 
     def _mend(self, key: Key, wait: Wait, rollout: Rollout) -> None:
         pool = self._pools[key]
         if wait.reason == "WaitingForControlPlane":
             pool = replace(pool, control_plane=(rollout.record.version, pool.control_plane[1]))
-        self._pools[key] = replace(
+        mended = replace(
             pool,
             restraints=replace(pool.restraints, hold=False, mistake=""),
             paused=False,
             claim=pool.claim and replace(pool.claim, obstacle=None),
             nodes=_at_rest(pool.nodes or Nodes()),
         )
+        self._put(mended)
 
 
 def _receipts(target: Target, rollout: Rollout, now: datetime) -> str:

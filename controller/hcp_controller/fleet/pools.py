@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Self
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
@@ -73,8 +74,12 @@ class Claim:
 
     @property
     def id(self) -> str:
-        parts = [sorted(each) for each in (self.added, self.removed, self.others)]
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
+        return _id_of(self.added, self.removed, self.others)
+
+
+@lru_cache(maxsize=1024)
+def _id_of(*parts: frozenset[str]) -> str:
+    return hashlib.sha256(repr([sorted(each) for each in parts]).encode()).hexdigest()[:10]
 
 
 @dataclass(frozen=True, slots=True)

@@ -164,15 +164,16 @@ class RolloutReconciler:
     # What it says.
 
     async def _store(self, this: Pass, raw: Obj, standing: Standing) -> datetime | None:
-        """Returns when it may write, if it has to hold a change back."""
-        name, status = this.key.name, status_of(standing)
+        """Returns when it may write, if that is not yet."""
+        name = this.key.name
+        if this.now < self._next_write.get(name, this.now):
+            return self._next_write[name]  # even to word a large status would hold up the next edit
+        status = status_of(standing)
         this.publish(samples(name, status))
         wanted = stored_form(status, raw, this.now)
         del wanted["estimate"]  # it moves with the clock, which is no reason to write
         if not merge_patch(raw.get("status") or {}, wanted):
             return await self._prune(this, raw, standing.rollout)
-        if this.now < self._next_write.get(name, this.now):
-            return self._next_write[name]
         pools = self._board.pools
         ahead = estimate(standing, pools, Durations(self._board.rollouts.values(), pools), this.now)
         wanted = stored_form(status.model_copy(update={"estimate": ahead}), raw, this.now)

@@ -1,7 +1,7 @@
 """A policy's budgets: how many pools and nodes may roll at once, in all or for each group."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from hcp_controller.fleet.api.policy import Budget
 from hcp_controller.fleet.api.values import amount_of
@@ -10,17 +10,19 @@ from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Wait
 from hcp_controller.kube.objects import Key
 
 
-class _Tally:
-    """Pools and their nodes, by the group that one budget puts them in."""
+class _Account:
+    """One limit, of pools or of nodes, for each of the groups that it puts pools in."""
 
-    def __init__(self, budget: Budget, pools: Iterable[Pool] = ()) -> None:
-        self._per = budget.per
-        self.pools: Counter[object] = Counter()
-        self.nodes: Counter[object] = Counter()
-        for pool in pools:
-            self.add(pool)
+    def __init__(self, amount: int | str, per: str | None, population: Sequence[Pool], *, of_nodes: bool):
+        self._amount, self._per, self._of_nodes = amount, per, of_nodes
+        self.is_common = per != "cluster"
+        self._whole: Counter[Hashable] = Counter()
+        for pool in population if isinstance(amount, str) else ():
+            self._whole[self.group(pool)] += self.weight((pool,))
+        self._pools: Counter[Hashable] = Counter()
+        self._used: Counter[Hashable] = Counter()
 
-    def group(self, pool: Pool) -> object:
+    def group(self, pool: Pool) -> Hashable:
         if self._per is None:
             return None
         if self._per == "cluster":
@@ -29,53 +31,99 @@ class _Tally:
             return pool.platform
         return pool.cluster_labels.get(self._per.removeprefix("label:"))
 
-    def add(self, pool: Pool) -> None:
+    def weight(self, pools: Sequence[Pool]) -> int:
+        return sum([pool.size for pool in pools]) if self._of_nodes else len(pools)
+
+    def _limit(self, group: Hashable) -> int:
+        return amount_of(self._amount, self._whole.get(group, 0))
+
+    def count(self, pool: Pool, times: int) -> None:
         group = self.group(pool)
-        self.pools[group] += 1
-        self.nodes[group] += pool.size
-
-
-class _Account:
-    def __init__(self, budget: Budget, population: Sequence[Pool]) -> None:
-        self._budget = budget
-        has_percentage = isinstance(budget.pools, str) or isinstance(budget.nodes, str)
-        self._whole = _Tally(budget, population if has_percentage else ())
-        self.used = _Tally(budget)
-        self.wait = Wait(WAITING_FOR_SLOT, f"waiting for room in the budget of {describe(budget)}")
+        self._pools[group] += times
+        self._used[group] += times * self.weight((pool,))
 
     def has_room(self, pools: Sequence[Pool], counted: int) -> bool:
         """For pools that start with `counted` others of their cluster. What is too large goes alone."""
-        budget, used, whole = self._budget, self.used, self._whole
-        group = used.group(pools[0])
-        if used.pools[group] <= counted:
+        group = self.group(pools[0])
+        if self._pools.get(group, 0) <= counted:
             return True
-        if budget.pools and used.pools[group] + len(pools) > amount_of(budget.pools, whole.pools[group]):
-            return False
-        nodes = used.nodes[group] + sum(pool.size for pool in pools)
-        return not budget.nodes or nodes <= amount_of(budget.nodes, whole.nodes[group])
+        return self._used[group] + self.weight(pools) <= self._limit(group)
+
+    @property
+    def is_full(self) -> bool:
+        """For every pool. One of no nodes still fits into a budget of nodes."""
+        is_of_all_pools = self._per is None and not self._of_nodes
+        return is_of_all_pools and self._used[None] >= max(self._limit(None), 1)
+
+    def queue(self, pools: Sequence[Pool]) -> tuple[Hashable, float]:
+        group = self.group(pools[0])
+        return (self, group), min(self.weight(pools) / max(self._limit(group), 1), 1)
 
 
 class Budgets:
-    """Filled anew by each run of the scheduler. A percentage is one of `population`."""
+    """A percentage is one of `population`."""
 
-    def __init__(self, budgets: Iterable[Budget], population: Sequence[Pool]) -> None:
-        self._accounts = [_Account(budget, population) for budget in budgets]
-        self._counted: set[Key] = set()
+    def __init__(self, budgets: Sequence[Budget], population: Sequence[Pool]) -> None:
+        self._accounts = [
+            _Account(amount, budget.per, population, of_nodes=of_nodes)
+            for budget in budgets
+            for amount, of_nodes in ((budget.pools, False), (budget.nodes, True))
+            if amount
+        ]
+        self._common = [account for account in self._accounts if account.is_common]
+        self._counted: dict[Key, Pool] = {}
+        self.wait = no_room(budgets)
 
     def refusal(self, pools: Sequence[Pool]) -> Wait | None:
+        return None if self._has_room(self._accounts, pools) else self.wait
+
+    @property
+    def is_full(self) -> bool:
+        """Then only pools that count already can start."""
+        return any(account.is_full for account in self._common)
+
+    def has_common_room(self, pools: Sequence[Pool]) -> bool:
+        """In all budgets but those of its own cluster."""
+        return self._has_room(self._common, pools)
+
+    def _has_room(self, accounts: Iterable[_Account], pools: Sequence[Pool]) -> bool:
         """A pool that counts already needs no more room."""
         if new := [pool for pool in pools if pool.key not in self._counted]:
-            for account in self._accounts:
+            for account in accounts:
                 if not account.has_room(new, len(pools) - len(new)):
-                    return account.wait
-        return None
+                    return False
+        return True
+
+    def demand(self, pools: Sequence[Pool]) -> Hashable:
+        """Equal for units of which all have common room or none has. None if a pool counts already."""
+        if any(pool.key in self._counted for pool in pools):
+            return None
+        return tuple([(account.group(pools[0]), account.weight(pools)) for account in self._common])
+
+    def queues(self, pools: Sequence[Pool]) -> Iterator[tuple[Hashable, float]]:
+        """Its cluster's budgets and the common one that it strains most, each with its share of it."""
+        yield from (account.queue(pools) for account in self._accounts if not account.is_common)
+        if self._common:
+            yield max((account.queue(pools) for account in self._common), key=lambda each: each[1])
 
     def take(self, pools: Iterable[Pool]) -> None:
         for pool in pools:
             if pool.key not in self._counted:
-                self._counted.add(pool.key)
+                self._counted[pool.key] = pool
                 for account in self._accounts:
-                    account.used.add(pool)
+                    account.count(pool, 1)
+
+    def release(self, keys: Iterable[Key]) -> None:
+        for key in keys:
+            if pool := self._counted.pop(key, None):
+                for account in self._accounts:
+                    account.count(pool, -1)
+
+
+def no_room(budgets: Sequence[Budget]) -> Wait:
+    """It names them all. Which of them is full changes with every start, and waiting is to write nothing."""
+    limits = ", ".join(map(describe, budgets))
+    return Wait(WAITING_FOR_SLOT, f"waiting for room in the budget{'s' * (len(budgets) > 1)} of {limits}")
 
 
 def describe(budget: Budget) -> str:

@@ -18,6 +18,7 @@ _LONGEST_WRITE = timedelta(seconds=70)  # the API server gives a request up afte
 
 UNDER_WAY = (Outcome.STARTING, Outcome.ROLLING)
 UNFINISHED = (Outcome.PENDING, *UNDER_WAY)
+LEFT_OUT = (Outcome.WITHDRAWN, Outcome.GONE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """What one pool waits for, once its wave is open."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
 
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.fleet.api.status import Outcome
@@ -20,7 +20,7 @@ _UNRECORDED = Wait("WaitingForRecord", "waiting for the pool to be listed in its
 class Obstacles(Desk):
     def __init__(self, run: Run, floor: Floor) -> None:
         super().__init__(run, floor)
-        self._trust_wait: Callable[[Key], Wait | None] = cache(self._trust_wait_for)
+        self._trust_waits: dict[Key, Wait | None] = {}
 
     def of(self, unit: Sequence[Pool]) -> Wait | None:
         for pool in unit:
@@ -95,12 +95,14 @@ class Obstacles(Desk):
             return Wait("EmptyBundle", f"the edit would leave {target} empty")
         if edit.force or edit.remove.isdisjoint(target.certificates):
             return None
-        return self._trust_wait(target.key)
+        if target.key not in self._trust_waits:
+            self._trust_waits[target.key] = self._trust_wait(target.key)
+        return self._trust_waits[target.key]
 
-    def _trust_wait_for(self, config_map: Key) -> Wait | None:
+    def _trust_wait(self, config_map: Key) -> Wait | None:
         """A CA leaves only when every node that has this bundle has the certificates that stay."""
         edit = self.edit
-        for pool, target in self.naming.get(config_map, ()):
+        for pool, target in self.naming(config_map):
             trusted = pool.nodes.trusted if pool.nodes else frozenset()
             if pool.cluster.spec.get("autoNode"):
                 return Wait(

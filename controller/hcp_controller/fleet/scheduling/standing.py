@@ -7,10 +7,11 @@ from datetime import datetime
 from hcp_controller.fleet.api.status import Member, Outcome, Phase, WavePhase
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.rollouts import Record, Rollout
-from hcp_controller.fleet.scheduling.following import UNDER_WAY
+from hcp_controller.fleet.scheduling.budgets import no_room
+from hcp_controller.fleet.scheduling.following import LEFT_OUT, UNDER_WAY
 from hcp_controller.fleet.scheduling.granting import stop_of
 from hcp_controller.fleet.scheduling.log import logged, with_log
-from hcp_controller.fleet.scheduling.run import LEFT_OUT, Run, Start
+from hcp_controller.fleet.scheduling.run import Run, Start
 from hcp_controller.fleet.scheduling.waves import Stage
 from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Wait
 from hcp_controller.kube.objects import Key
@@ -32,7 +33,8 @@ class Standing:
 def standing_of(run: Run, before: Record) -> Standing:
     now = run.follower.now
     phase, wait = _undoing(run) if run.rollout.is_undoing else _advancing(run)
-    record = with_log(run.rollout, before, wait if phase is Phase.HALTED else None, now)
+    skipped = run.roster.outcomes[Outcome.SKIPPED]
+    record = with_log(run.rollout, before, skipped, wait if phase is Phase.HALTED else None, now)
     if phase.is_final and (record.finished is None or before.controls.undo != record.controls.undo):
         record = logged(replace(record, finished=now), now, (phase.value, ""))
     passed = {stage.wave.name: stage.passed for stage in run.stages if stage.passed}
@@ -52,7 +54,7 @@ def _advancing(run: Run) -> tuple[Phase, Wait | None]:
     stop = stop_of(run)
     if run.rollout.spec.paused:
         return Phase.PAUSED, stop
-    rolling = next(run.members(*UNDER_WAY), None)
+    rolling = any(run.roster.outcomes[outcome] for outcome in UNDER_WAY)
     wait = stop or (current and current.wait) or _first_blocked(run)
     if rolling or run.starts:
         return Phase.PROGRESSING, wait
@@ -61,11 +63,10 @@ def _advancing(run: Run) -> tuple[Phase, Wait | None]:
 
 def _first_blocked(run: Run) -> Wait | None:
     """A full budget is the usual state of a rollout at work, so any other cause says more."""
-    first = min(
-        run.waits.items(), key=lambda item: (item[1].reason == WAITING_FOR_SLOT, item[0]), default=None
-    )
+    blocked = run.roster.blocked.items()
+    first = min(blocked, key=lambda item: (item[1].reason == WAITING_FOR_SLOT, item[0]), default=None)
     if first is None:
-        return None
+        return no_room(run.policy.spec.budgets) if run.waits else None
     key, wait = first
     return wait if wait.reason == WAITING_FOR_SLOT else replace(wait, message=f"{key}: {wait.message}")
 

@@ -13,11 +13,12 @@ _BEING_UNDONE = Wait("RolloutUndone", "it is being undone")
 
 
 class Undoer(Desk):
-    def undo(self) -> None:
+    def work(self) -> None:
         run = self.run
         started = [member for member, _ in run.members() if member.outcome is not Outcome.NOT_UNDONE]
         if isinstance(self.edit, SpecEdit):
-            for unit in self.units([member for member in started if member.start]):
+            units = self.units(run.pools[member.pool] for member in started if member.start)
+            for unit in sorted(units, key=lambda unit: -sum(pool.size for pool in unit)):
                 self._undo_spec(unit, self.edit)
         elif self.edit:
             pools = (run.pools[member.pool] for member in started)
@@ -44,7 +45,7 @@ class Undoer(Desk):
                 (Wait("WaitingForRollout", f"FleetRollout {each} is changing it") for each in others), None
             )
             if wait := wait or self.budgets.refusal(unit):
-                self.run.waits |= {pool.key: wait for pool in unit}
+                self.note(unit, wait)
                 return
             self.budgets.take(unit)
             self.occupy(unit, targets)
@@ -52,17 +53,15 @@ class Undoer(Desk):
 
     def _undo_bundle(self, target: Target, edit: BundleEdit) -> None:
         """It waits where it would take away all that some nodes are known to trust."""
-        pools, other = [pool for pool, _ in self.naming[target.key]], self.other_owner(target.id)
+        pools, other = [pool for pool, _ in self.naming(target.key)], self.other_owner(target.id)
         staying = (target.certificates - edit.add) | edit.remove
         trusts = ((pool, pool.nodes.trusted) for pool in pools if pool.nodes and pool.nodes.trusted)
         stranded = next((pool for pool, trusted in trusts if staying and trusted.isdisjoint(staying)), None)
         if other and not any(map(self._is_broken, pools)):
-            self.run.waits[pools[0].key] = Wait(
-                "WaitingForRollout", f"FleetRollout {other} is changing {target}"
-            )
+            self.note(pools[:1], Wait("WaitingForRollout", f"FleetRollout {other} is changing {target}"))
         elif stranded and edit.add:
             why = f"its nodes are known to trust no certificate that would stay in {target}"
-            self.run.waits[stranded.key] = Wait("WaitingForTrust", why)
+            self.note([stranded], Wait("WaitingForTrust", why))
         else:
             self.occupy((), (target,))
             self.run.starts.append(Start((), (target,), undo=True))
@@ -79,7 +78,7 @@ class Undoer(Desk):
         if not is_way_back:
             self.hold([pool], _BEING_UNDONE)
         elif wait := (claim and claim.obstacle) or self.budgets.refusal([pool]):
-            self.run.waits[pool.key] = wait
+            self.note([pool], wait)
             self.hold([pool], wait)
         else:
             self.budgets.take([pool])

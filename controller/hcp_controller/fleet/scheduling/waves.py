@@ -1,16 +1,18 @@
 """Which of a rollout's waves is open, and what the others wait for."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from hcp_controller.fleet.api.policy import Check, Wave
 from hcp_controller.fleet.api.status import CheckState, Member, Outcome, WavePhase
 from hcp_controller.fleet.policies import Policy
 from hcp_controller.fleet.pools import Certificates, Pool, Pools
 from hcp_controller.fleet.rollouts import CheckResult
-from hcp_controller.fleet.scheduling.following import UNFINISHED, Follower
+from hcp_controller.fleet.scheduling.census import Census
+from hcp_controller.fleet.scheduling.following import Follower
+from hcp_controller.fleet.scheduling.roster import Roster
 from hcp_controller.fleet.waits import WAITING_FOR_WAVE, Wait
 from hcp_controller.kube.objects import Key, format_time
 
@@ -26,32 +28,34 @@ class Stage:
     """One wave of one rollout, as it stands."""
 
     wave: Wave
-    members: Sequence[Member]
+    pools: Sequence[Key]
+    everyone: Mapping[Key, Member] = field(repr=False)  # of the rollout
     phase: WavePhase
     wait: Wait | None = None  # what keeps its pools from starting, or it from passing
     passed: datetime | None = None
     due: tuple[Check, ...] = ()  # to be run now
     next_check: datetime | None = None
 
+    @property
+    def members(self) -> list[Member]:
+        return [self.everyone[key] for key in self.pools]
 
-def stages_of(
-    follower: Follower, members: Iterable[Member], pools: Pools, governed: Sequence[Pool]
-) -> Iterator[Stage]:
-    """In order. `governed` are the pools under the rollout's policy, among which canaries are looked for."""
-    policy, by_wave = follower.policy, defaultdict(list)
-    for member in members:
-        by_wave[member.wave].append(member)
+
+def stages_of(follower: Follower, roster: Roster, census: Census) -> Iterator[Stage]:
+    """In order."""
+    policy = follower.policy
     behind: Wait | None = None
-    for name in sorted(by_wave, key=lambda name: (policy.rank(name), name)):
-        wave, in_wave = policy.wave(name), by_wave[name]
-        if not any(member.outcome in UNFINISHED for member in in_wave):
-            stage = _after_its_pools(follower, wave, in_wave, pools)
+    for name in sorted(roster.by_wave, key=lambda name: (policy.rank(name), name)):
+        wave = policy.wave(name)
+        staged = partial(Stage, wave, roster.by_wave[name], roster.members)
+        if not roster.unfinished[name]:
+            stage = _after_its_pools(follower, staged(WavePhase.SOAKING), roster.last_end(name), census.pools)
         elif behind:
-            stage = Stage(wave, in_wave, WavePhase.PENDING, behind)
+            stage = staged(WavePhase.PENDING, behind)
         else:
-            wait = _canary_wait(follower, wave, in_wave, pools, governed)
+            wait = _canary_wait(follower, wave, roster, census)
             wait = wait or entry_wait(policy, wave, follower.rollout.spec.approved, follower.now)
-            stage = Stage(wave, in_wave, WavePhase.OPEN, wait)
+            stage = staged(WavePhase.OPEN, wait)
         if stage.phase is not WavePhase.PASSED:
             behind = behind or Wait(WAITING_FOR_WAVE, f"waiting for wave {name} to pass")
         yield stage
@@ -63,36 +67,36 @@ def entry_wait(policy: Policy, wave: Wave, approved: Collection[str], now: datet
     return policy.closed(wave, now)
 
 
-def _canary_wait(
-    follower: Follower, wave: Wave, members: Sequence[Member], pools: Pools, governed: Sequence[Pool]
-) -> Wait | None:
+def _canary_wait(follower: Follower, wave: Wave, roster: Roster, census: Census) -> Wait | None:
     """An observed edit may reach production's ConfigMap before the canary's."""
     rollout, policy = follower.rollout, follower.policy
     if rollout.edit is not None or wave.name in rollout.spec.approved:
         return None
-    for member in rollout.record.members.values():
-        gave_up = (
-            member.outcome is Outcome.WITHDRAWN and member.start and str(member.pool) not in follower.skipped
-        )
+    for key in sorted(roster.outcomes[Outcome.WITHDRAWN]):
+        member = roster.members[key]
+        gave_up = member.start and str(key) not in follower.skipped
         if gave_up and policy.rank(member.wave) < policy.rank(wave.name):
             advice = f"revert it everywhere, or approve wave {wave.name}"
             return Wait(WAITING_FOR_CANARY, f"{member.pool} gave this change up half-way; {advice}")
-    waiting = (pools.get(member.pool) for member in members if member.start is None)
+    canaries = census.ahead_of(policy, wave.name) - roster.outcomes[Outcome.DONE]
+    if not canaries:
+        return None
+    waiting = (
+        census.pools.get(key) for key in roster.by_wave[wave.name] if roster.members[key].start is None
+    )
     claims = [pool.claim for pool in waiting if pool and pool.claim]
     earlier_bundles = {bundle for claim in claims for bundle in claim.earlier_bundles}
     added = frozenset().union(*(claim.added for claim in claims))
     removed = frozenset().union(*(claim.removed for claim in claims))
-    failed = {key for key, member in rollout.record.members.items() if member.outcome is Outcome.FAILED}
+    failed = roster.outcomes[Outcome.FAILED]
     twins = (
         pool
-        for pool in governed
+        for pool in map(census.pools.__getitem__, canaries & census.governed[policy.name])
         if (
             any(bundle.certificates in earlier_bundles for bundle in pool.bundles)
             or (pool.key not in failed and _is_getting(pool, added, removed))
         )
-        and policy.rank(policy.wave_of(pool)) < policy.rank(wave.name)
         and str(pool.key) not in follower.skipped
-        and not _has_run(rollout.record.members, pool.key)
     )
     if twin := min(twins, key=lambda pool: pool.key, default=None):
         return Wait(
@@ -113,31 +117,24 @@ def _is_getting(pool: Pool, added: Certificates, removed: Certificates) -> bool:
     return bool((added & nodes.certificates) - nodes.trusted)
 
 
-def _has_run(members: Mapping[Key, Member], key: Key) -> bool:
-    return key in members and members[key].outcome is Outcome.DONE
-
-
-def _after_its_pools(follower: Follower, wave: Wave, members: Sequence[Member], pools: Pools) -> Stage:
-    record, now = follower.rollout.record, follower.now
-    ends = [member.end for member in members if member.end and member.outcome in _TRIED]
-    last, passed = max(ends, default=None), record.passed.get(wave.name)
+def _after_its_pools(follower: Follower, stage: Stage, last: datetime | None, pools: Pools) -> Stage:
+    """`last` is when the last of them ended."""
+    record, now, wave = follower.rollout.record, follower.now, stage.wave
+    passed = record.passed.get(wave.name)
     if passed and (last is None or last.replace(microsecond=0) <= passed):
-        return Stage(wave, members, WavePhase.PASSED, passed=passed)
+        return replace(stage, phase=WavePhase.PASSED, passed=passed)
     if last is None:  # it tried nothing, so there is nothing to soak
-        return Stage(wave, members, WavePhase.PASSED, passed=now)
+        return replace(stage, phase=WavePhase.PASSED, passed=now)
     soaked = last + wave.soak
     results = {check.name: record.checks.get((wave.name, check.name)) for check in wave.checks}
     interval = min(max(wave.soak / _CHECKS_IN_A_SOAK, _FASTEST_CHECKS), _SLOWEST_CHECKS)
     times = {check: _next_run(results[check.name], soaked, interval, now) for check in wave.checks}
-    wait = _check_wait(wave, results, soaked, now) or _health_wait(follower, members, pools)
+    wait = _check_wait(wave, results, soaked, now) or _health_wait(follower, stage.members, pools)
     if wait is None:
-        return Stage(wave, members, WavePhase.PASSED, passed=now)
+        return replace(stage, phase=WavePhase.PASSED, passed=now)
     due = tuple(check for check, time in times.items() if time and time <= now)
     later = min((time for time in times.values() if time and time > now), default=None)
-    return Stage(wave, members, WavePhase.SOAKING, wait, due=due, next_check=later)
-
-
-_TRIED = (Outcome.DONE, Outcome.FAILED, Outcome.UNCHANGED)
+    return replace(stage, wait=wait, due=due, next_check=later)
 
 
 def _next_run(
