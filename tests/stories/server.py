@@ -187,7 +187,7 @@ class MemoryClient:
     async def list(self, kind, namespace="", *, labels="", fields=""):
         return self._server.list(kind, namespace, labels, fields)
 
-    async def pages(self, kind, namespace="", *, labels="", fields="", metadata_only=False):
+    async def pages(self, kind, namespace="", *, labels="", fields="", metadata_only=False, shape=None):
         items = self._server.list(kind, namespace, labels, fields)
         if metadata_only:
             items = [{"metadata": item["metadata"]} for item in items]

@@ -12,7 +12,9 @@ from hcp_controller.kube.objects import Key, parse_time
 class Model(BaseModel):
     """Only the fields that we read. Errors never quote their input, which may hold hosts or secrets."""
 
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, frozen=True, hide_input_in_errors=True, defer_build=True
+    )
 
 
 class Named(Model):

@@ -93,6 +93,8 @@ class Cache:
             store.deleted(key, uid)
 
     def _changed(self, store: Store, old: Obj | None, new: Obj | None) -> None:
+        if not self._listeners:  # as while the stores are first filled
+            return
         source = store.source
         self.announce((source, key_of(new or old or {})))
         for index in source.indexes:

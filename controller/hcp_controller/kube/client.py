@@ -31,6 +31,7 @@ from hcp_controller.kube.errors import (
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.library import ApiClient
 from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.kube.shapes import decode_page
 
 FIELD_MANAGER = "hcp-controller"
 
@@ -94,13 +95,16 @@ class Client:
         fields: str = "",
         metadata_only: bool = False,
         limit: int = 100,
+        shape: type | None = None,
     ) -> AsyncIterator[Obj]:
-        """The pages of one consistent, current list."""
+        """The pages of one consistent, current list. With a `shape`, items may have only its fields."""
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(limit)}
         accept = _METADATA_LIST if metadata_only else _JSON
         while True:
             step = f"listing {kind.resource}"
-            page = await self.request("GET", kind.path(namespace), query=query, accept=accept, step=step)
+            page = await self.request(
+                "GET", kind.path(namespace), query=query, accept=accept, step=step, shape=shape
+            )
             if not _has_version(page):  # taken for an empty list, it would look as if all were deleted
                 raise Unreachable(f"{step}: the answer is not a list")
             page["items"] = page.get("items") or []
@@ -159,6 +163,7 @@ class Client:
         query: Mapping[str, str] | None = None,
         accept: str = _JSON,
         step: str = "request",
+        shape: type | None = None,
     ) -> Obj:
         """One request, repeated only when the server says that it did not act on it."""
         attempt = 1
@@ -167,7 +172,8 @@ class Client:
                 with _transport_errors(step):
                     response = await self._send(method, path, body, query or {}, accept, self._timeout, step)
                     async with response:
-                        return _parse(await response.read(), step)
+                        data = await response.read()
+                return (shape and decode_page(data, shape)) or _parse(data, step)
             except ApiError as error:
                 if error.status == 401 and attempt == 1:
                     await self._credentials.refresh(refused=True)

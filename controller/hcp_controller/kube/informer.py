@@ -76,6 +76,7 @@ class Informer:
                 labels=source.labels,
                 fields=source.field_selector,
                 metadata_only=source.metadata_only,
+                shape=source.listed_shape,
             ):
                 objects += map(self._store.slim, page["items"])
                 version = page["metadata"]["resourceVersion"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj
+from hcp_controller.kube.shapes import SpecAndStatus
 
 Index = Callable[[Obj], Iterable[str]]
 
@@ -28,6 +29,12 @@ class Source:
     optional: bool = False
     # An API version to use instead of the kind's own wherever it is served. `Store.kind` has the outcome.
     preferred_version: str = ""
+    # The fields that a list need decode: at least those that `trim` keeps or reads. See `shapes`.
+    shape: type | None = None
+
+    @property
+    def listed_shape(self) -> type | None:
+        return SpecAndStatus if self.metadata_only else self.shape
 
     @property
     def field_selector(self) -> str:

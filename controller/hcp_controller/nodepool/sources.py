@@ -3,10 +3,11 @@
 from functools import partial
 
 from hcp_controller.api import kinds
-from hcp_controller.api.capi.summary import CONVERSION_DATA, machine_summary
+from hcp_controller.api.capi.summary import CONVERSION_DATA, MachineShape, machine_summary
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions
 from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.kube.shapes import SpecAndStatus
 from hcp_controller.kube.source import Source
 
 
@@ -22,13 +23,15 @@ def _tags_only(machine: Obj) -> Obj:
     }
 
 
-_cluster_api = partial(Source, trim=_without_conversion_data, preferred_version=kinds.CLUSTER_API_V1BETA2)
+_cluster_api = partial(
+    Source, trim=_without_conversion_data, shape=SpecAndStatus, preferred_version=kinds.CLUSTER_API_V1BETA2
+)
 _templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion_data, optional=True)
 
-NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
+NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions, shape=SpecAndStatus)
 MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT)
 MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool})
-MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary)
+MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary, shape=MachineShape)
 HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.
 TEMPLATES = {
@@ -36,7 +39,7 @@ TEMPLATES = {
     "AWS": _templates(kinds.AWS_MACHINE_TEMPLATE),
     "Azure": _templates(kinds.AZURE_MACHINE_TEMPLATE),
 }
-AWS_MACHINES = Source(kinds.AWS_MACHINE, trim=_tags_only, optional=True)
+AWS_MACHINES = Source(kinds.AWS_MACHINE, trim=_tags_only, shape=SpecAndStatus, optional=True)
 
 SOURCES = (
     NODE_POOLS,

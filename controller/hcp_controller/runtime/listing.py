@@ -37,6 +37,7 @@ async def fill_from(client: Client, places: Mapping[Store, Collection[str]]) -> 
                         fields=source.field_selector,
                         metadata_only=source.metadata_only,
                         limit=_PAGE,
+                        shape=source.listed_shape,
                     ):
                         objects.extend(map(store.slim, page["items"]))
                         versions.append(int(page["metadata"]["resourceVersion"]))

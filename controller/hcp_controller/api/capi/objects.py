@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from hcp_controller.api import kinds
@@ -52,7 +53,7 @@ class MachineSpec:
         return Reference(group, ref.get("kind", ""), ref["name"], api_version)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Object:
     raw: Obj  # for its metadata, and as the `current` of a step
 
@@ -68,16 +69,26 @@ class _Object:
     def dialect(self) -> Dialect:
         return dialect_of(self.raw.get("apiVersion"))
 
+    @cached_property
+    def _statuses(self) -> tuple[Obj, Obj]:
+        """The older and the newer."""
+        dialect = self.dialect
+        return dialect.older_status(self.raw), dialect.newer_status(self.raw)
+
+    @cached_property
+    def conditions(self) -> dict[str, Obj]:
+        """Each in its older meaning while that is reported, so that the version read makes no difference."""
+        statuses = reversed(self._statuses)
+        return {each.get("type"): each for status in statuses for each in status.get("conditions") or ()}
+
     def condition(self, type_: str) -> Obj | None:
-        """In its older meaning while that is reported, so that the version read makes no difference."""
-        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
-        return _find(older, type_) or _find(newer, type_)
+        return self.conditions.get(type_)
 
     def is_true(self, type_: str) -> bool:
         return bool(dig(self.condition(type_), "status") == "True")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Machine(_Object):
     @property
     def kind(self) -> Kind:
@@ -90,11 +101,9 @@ class Machine(_Object):
     @property
     def failure(self) -> str:
         """Why Cluster API has given it up, if it has."""
-        status = self.dialect.older_status(self.raw)
-        why = (
-            dig(self.raw, "status", "failure") or status.get("failureMessage") or status.get("failureReason")
-        )
-        return str(why or ("its phase is Failed" if dig(self.raw, "status", "phase") == "Failed" else ""))
+        status, older = self.raw.get("status") or {}, self._statuses[0]
+        why = status.get("failure") or older.get("failureMessage") or older.get("failureReason")
+        return str(why or ("its phase is Failed" if status.get("phase") == "Failed" else ""))
 
     @property
     def has_node(self) -> bool:
@@ -103,8 +112,9 @@ class Machine(_Object):
     @property
     def sign_of_life(self) -> Obj | None:
         """The condition that shows its node up. In v1beta1 `Ready` is true as soon as its host runs."""
-        condition = self.condition("NodeHealthy") or self.condition("Ready")
-        return condition if dig(condition, "status") == "True" else None
+        conditions = self.conditions
+        condition = conditions.get("NodeHealthy") or conditions.get("Ready")
+        return condition if condition and condition.get("status") == "True" else None
 
     @property
     def has_joined(self) -> bool:
@@ -113,18 +123,17 @@ class Machine(_Object):
     @property
     def obstacles(self) -> list[Obj]:
         """The conditions that say what keeps it from coming up, or from going."""
-        found = ((self.condition(type_), status) for type_, status in _MACHINE_OBSTACLES.items())
-        return [condition for condition, status in found if condition and condition.get("status") == status]
+        return obstacles_among(self.conditions)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class HealthCheck(_Object):
     @property
     def kind(self) -> Kind:
         return kinds.MACHINE_HEALTH_CHECK.at(self.dialect.api_version)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Workload(_Object):
     """A MachineDeployment or a MachineSet."""
 
@@ -164,7 +173,7 @@ class Workload(_Object):
 
     def _count(self, older_name: str, newer_name: str) -> int:
         """From the older set if that is reported. The newer lags, and an old Cluster API lacks it."""
-        older, newer = self.dialect.older_status(self.raw), self.dialect.newer_status(self.raw)
+        older, newer = self._statuses
         count = newer.get(newer_name) if _OLDER_COUNTS.isdisjoint(older) else older.get(older_name)
         return int(count or 0)
 
@@ -174,7 +183,7 @@ class Workload(_Object):
         observed: int = dig(self.raw, "status", "observedGeneration", default=0)
         return observed >= int(self.raw["metadata"].get("generation", 1))
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         """Whether every Machine of a MachineDeployment is of its template and available, by every count."""
         counts = [self.replicas, self.updated_replicas, self.available_replicas]
@@ -188,6 +197,14 @@ class Workload(_Object):
         """The condition `Ready`, or what v1beta2 has in its place."""
         successor = "MachinesReady" if self.is_machine_set else "Available"
         return self.condition("Ready") or _find(self.dialect.newer_status(self.raw), successor)
+
+
+def obstacles_among(conditions: Mapping[str, Obj]) -> list[Obj]:
+    return [
+        conditions[type_]
+        for type_, status in _MACHINE_OBSTACLES.items()
+        if type_ in conditions and conditions[type_].get("status") == status
+    ]
 
 
 def _find(status: Obj, type_: str) -> Obj | None:

@@ -1,8 +1,9 @@
 """What the store keeps of a Machine. There are ten for each pool, and those of one pool are nearly alike."""
 
 from functools import lru_cache
+from typing import Any, TypedDict
 
-from hcp_controller.api.capi.objects import Machine
+from hcp_controller.api.capi.objects import Machine, obstacles_among
 from hcp_controller.kube.objects import Obj, dig
 
 CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
@@ -12,14 +13,51 @@ _LONGEST_FAILURE = 500
 _HAS_NODE: Obj = {}
 
 
+class _Metadata(TypedDict, total=False):
+    namespace: Any
+    name: Any
+    uid: Any
+    resourceVersion: Any
+    creationTimestamp: Any
+    deletionTimestamp: Any
+    labels: Any
+    annotations: Any
+
+
+class _Spec(TypedDict, total=False):
+    bootstrap: Any
+    infrastructureRef: Any
+
+
+class _Status(TypedDict, total=False):
+    phase: Any
+    nodeRef: Any
+    conditions: Any
+    failureReason: Any
+    failureMessage: Any
+    v1beta2: Any
+    deprecated: Any
+
+
+class MachineShape(TypedDict, total=False):
+    """What `machine_summary` reads."""
+
+    apiVersion: Any
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status
+
+
 def machine_summary(raw: Obj) -> Obj:
     machine, metadata = Machine(raw), raw["metadata"]
     kept = {field: metadata[field] for field in _METADATA if field in metadata}
+    kept["namespace"] = _shared_text(kept["namespace"])
     (metadata.get("annotations") or {}).pop(CONVERSION_DATA, None)
     for field in ("labels", "annotations"):
         if entries := metadata.get(field):
             kept[field] = _shared(tuple(entries.items()))
-    conditions = (machine.condition("Ready"), machine.condition("NodeHealthy"), *machine.obstacles)
+    reported = machine.conditions
+    conditions = (reported.get("Ready"), reported.get("NodeHealthy"), *obstacles_among(reported))
     status: Obj = {"conditions": [_shared(tuple(each.items())) for each in conditions if each]}
     if machine.has_node:
         status["nodeRef"] = _HAS_NODE
@@ -42,6 +80,11 @@ def _spec(machine: Machine) -> Obj:
 @lru_cache(maxsize=64)
 def _booting_from(user_data: str) -> Obj:
     return {"bootstrap": {"dataSecretName": user_data}}
+
+
+@lru_cache(maxsize=16)
+def _shared_text(text: str) -> str:
+    return text
 
 
 @lru_cache(maxsize=256)

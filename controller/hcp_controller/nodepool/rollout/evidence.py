@@ -59,6 +59,7 @@ class Knowledge:
     snapshot: Snapshot
     evidence: Evidence
     copy: Copy
+    machines: list[Node]
 
     @classmethod
     def gather(cls, snapshot: Snapshot, state: State | None, running: str, now: datetime) -> "Knowledge":
@@ -66,14 +67,15 @@ class Knowledge:
         known = (state and state.evidence) or Evidence()
         copy = read_copy(snapshot, now)
         copied = follow_copy(snapshot, copy, known.copied)
-        witnesses = Witnesses(snapshot, state, copy, copied, machines_of(snapshot))
+        machines = machines_of(snapshot)
+        witnesses = Witnesses(snapshot, state, copy, copied, machines)
         missed_an_edit = was_undone_unseen(snapshot, copy, known.copied.get(PROXY))
         deliveries = [_with_gap(each) if missed_an_edit else each for each in known.deliveries]
         evidence = _with_new_tokens(witnesses, replace(known, copied=copied), deliveries, running)
-        evidence = _with_stored_doubts(state, _retiring(snapshot, evidence, known, running))
+        evidence = _with_stored_doubts(state, _retiring(witnesses, evidence, known, running))
         if witnesses.is_first_sight:
             evidence = _with_recovered_additions(snapshot, evidence)
-        this = cls(snapshot, evidence, copy)
+        this = cls(snapshot, evidence, copy, machines)
         nodes = this.nodes()
         return this._with(
             *(
@@ -87,7 +89,7 @@ class Knowledge:
     # What it proves.
 
     def nodes(self) -> list[Node]:
-        return nodes_of(self.snapshot, self.evidence.deliveries)
+        return nodes_of(self.snapshot, self.machines, self.evidence.deliveries)
 
     def trust(self, node: Node, certificate: str) -> Trust:
         delivery = self.evidence.delivery(node.hash)
@@ -364,8 +366,9 @@ def _first_sight(witnesses: Witnesses, hash_: str) -> Delivery:
     return delivery if untouched or delivery.vouched else _with_gap(delivery)
 
 
-def _retiring(snapshot: Snapshot, evidence: Evidence, known: Evidence, running: str) -> Evidence:
+def _retiring(witnesses: Witnesses, evidence: Evidence, known: Evidence, running: str) -> Evidence:
     """Note which tokens no node runs any more."""
+    snapshot, machines = witnesses.snapshot, witnesses.machines
     workload = snapshot.owned.workload
     if running_hash(snapshot) not in (None, running):  # the workload speaks of a token that is yet to be seen
         return evidence
@@ -374,12 +377,12 @@ def _retiring(snapshot: Snapshot, evidence: Evidence, known: Evidence, running: 
     if snapshot.pool.in_place:
         upgraded_to = workload.annotations.get(names.CURRENT_HASH, "") if workload else ""
         replaced = replaced and (
-            upgraded_to != known.upgraded_to or not nodes_of(snapshot, evidence.deliveries)
+            upgraded_to != known.upgraded_to or not nodes_of(snapshot, machines, evidence.deliveries)
         )
         evidence = replace(evidence, upgraded_to=upgraded_to)
         staying.update(_unseen_detours(snapshot, evidence, known, running))
     else:
-        staying.update(node.hash for node in machines_of(snapshot))
+        staying.update(node.hash for node in machines)
     deliveries = []
     for each in evidence.deliveries:
         if each.hash in staying:

@@ -45,8 +45,8 @@ def machines_of(snapshot: Snapshot) -> list[Node]:
     return [_machine(snapshot, machine, complete=complete) for machine in snapshot.owned.machines]
 
 
-def nodes_of(snapshot: Snapshot, deliveries: Iterable[Delivery]) -> list[Node]:
-    workload, machines = snapshot.owned.workload, machines_of(snapshot)
+def nodes_of(snapshot: Snapshot, machines: list[Node], deliveries: Iterable[Delivery]) -> list[Node]:
+    workload = snapshot.owned.workload
     if machines and not snapshot.pool.in_place:
         return machines
     if workload is None or not has_nodes(workload):

@@ -5,6 +5,7 @@ A set of certificates is stored as their short fingerprints, sorted and joined b
 
 from collections.abc import Iterable
 from dataclasses import field
+from functools import lru_cache
 
 from pydantic.dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from hcp_controller.api.times import ClockTime
 from hcp_controller.nodepool.stored.record import CONFIG, Stored
 
 
+@lru_cache(maxsize=64)  # a fleet has few bundles, and a pass asks for each node
 def as_set(*texts: str) -> frozenset[str]:
     return frozenset(word for text in texts for word in text.split())
 
