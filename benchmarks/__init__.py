@@ -1,1 +1,4 @@
-"""Measures the controller on a real API server, beside two references. See docs/performance.md."""
+"""Measures the controller on a real API server, beside the last release and a floor.
+
+See docs/performance.md.
+"""

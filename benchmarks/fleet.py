@@ -1,15 +1,18 @@
-"""The fleets that are measured."""
+"""The fleets that are measured, as their users make them, and the copies that follow."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
 
+from hcp_controller.api.kinds import HOSTED_CLUSTER
 from hcp_controller.kube.client import Client
-from hcp_controller.kube.objects import Obj
+from hcp_controller.kube.kinds import CONFIG_MAP
+from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import kind_of
 from hcp_controller.sandbox.certificates import new_ca
+from hcp_controller.sandbox.standins import Copier
 
 T = TypeVar("T")
 
@@ -18,7 +21,8 @@ BUNDLE = "corporate-ca"
 SHARED_CONFIG = "motd"
 OTHER_CONFIG = "chrony"  # what one edit adds to a pool
 POOLS_PER_CLUSTER = 10
-FIRST_CA, SECOND_CA = new_ca("first").pem, new_ca("second").pem
+MACHINES_PER_POOL = 10
+EDIT = {"config": [{"name": SHARED_CONFIG}, {"name": OTHER_CONFIG}]}
 
 
 async def each(items: Iterable[T], action: Callable[[T], Awaitable[object]], workers: int = 8) -> None:
@@ -51,10 +55,18 @@ def guests(count: int) -> list[objects.ClusterBuilder]:
     return [objects.ClusterBuilder(NAMESPACE, f"c{number:03}") for number in range(count)]
 
 
+def pool_names(pools: int) -> list[str]:
+    return [name for guest in guests(pools // POOLS_PER_CLUSTER) for name in _pools_of(guest)]
+
+
+def _pools_of(guest: objects.ClusterBuilder) -> list[str]:
+    return [f"{guest.name}-p{number}" for number in range(POOLS_PER_CLUSTER)]
+
+
 async def build_pools(client: Client, pools: int) -> None:
     shared = [
         objects.namespace(NAMESPACE),
-        objects.bundle(NAMESPACE, BUNDLE, FIRST_CA),
+        objects.bundle(NAMESPACE, BUNDLE, new_ca("first").pem),
         objects.machine_config(NAMESPACE, SHARED_CONFIG),
         objects.machine_config(NAMESPACE, OTHER_CONFIG),
     ]
@@ -63,13 +75,26 @@ async def build_pools(client: Client, pools: int) -> None:
         [
             *guest.complete(trust_bundle=BUNDLE)[1:],
             *(
-                guest.node_pool(f"{guest.name}-p{n}", config=[SHARED_CONFIG])
-                for n in range(POOLS_PER_CLUSTER)
+                guest.node_pool(name, replicas=MACHINES_PER_POOL, config=[SHARED_CONFIG])
+                for name in _pools_of(guest)
             ),
         ]
         for guest in guests(pools // POOLS_PER_CLUSTER)
     )
     await create(client, groups)
+    await _copy_bundles(client, await client.list(HOSTED_CLUSTER))
+
+
+async def add_ca(client: Client, clusters: list[Obj], pem: str) -> None:
+    """Edit the bundle that all share, and then copy it to each control plane as stock would."""
+    present = dig(await client.get(CONFIG_MAP, NAMESPACE, BUNDLE), "data", "ca-bundle.crt")
+    edited = objects.bundle(NAMESPACE, BUNDLE, present, pem)
+    await client.patch(CONFIG_MAP, NAMESPACE, BUNDLE, {"data": edited["data"]})
+    await _copy_bundles(client, clusters)
+
+
+async def _copy_bundles(client: Client, clusters: list[Obj]) -> None:
+    await each(clusters, Copier(client, configuration_hash=True).visit)
 
 
 async def build_control_planes(client: Client, count: int) -> None:

@@ -1,14 +1,13 @@
 """The writes that each job needs, worked out from what the controller left behind.
 
-Both references replay them, so all three write the same objects and the references decide nothing.
+The floor replays them, so it writes the same objects and decides nothing.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from hcp_controller.api.kinds import AGENT_MACHINE_TEMPLATE, HOSTED_CLUSTER, MACHINE_DEPLOYMENT, NODE_POOL
+from hcp_controller.api.kinds import AGENT_MACHINE_TEMPLATE, MACHINE_DEPLOYMENT, NODE_POOL
 from hcp_controller.api.names import POOL
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.diff import merge_patch
@@ -48,6 +47,8 @@ def _writes(before: dict[tuple[Kind, Key], Obj], after: dict[tuple[Kind, Key], O
             yield "POST", kind.path(key.namespace), obj
             continue
         patch: dict[str, Any] = merge_patch(before[kind, key], obj)
+        if kind == MACHINE_DEPLOYMENT:
+            patch.pop("status", None)  # Cluster API's
         if "status" in patch:
             later.append(("PATCH", kind.path(*key, "status"), {"status": patch.pop("status")}))
         if kind == NODE_POOL:
@@ -58,15 +59,3 @@ def _writes(before: dict[tuple[Kind, Key], Obj], after: dict[tuple[Kind, Key], O
             yield "PATCH", kind.path(*key), patch
     yield from later
     yield from (("DELETE", kind.path(*key), None) for kind, key in before.keys() - after.keys())
-
-
-async def cluster_uids(client: Client) -> dict[str, str]:
-    return {name_of(obj): obj["metadata"]["uid"] for obj in await client.list(HOSTED_CLUSTER)}
-
-
-def encode(scripts: dict[str, Script], old: dict[str, str], new: dict[str, str]) -> str:
-    """As JSON for another API server, where the pools' owners have other uids."""
-    text = json.dumps(scripts)
-    for name, uid in old.items():
-        text = text.replace(uid, new[name])
-    return text
