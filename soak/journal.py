@@ -7,11 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from hcp_controller.kube.objects import Obj
 
 _MOST_SHOWN = 20
 _ORDER = "nothing raises an unforeseen exception"
+
+
+class Finding(NamedTuple):
+    promise: str
+    subject: str
+    detail: str
 
 
 class Journal:
@@ -20,7 +27,8 @@ class Journal:
         self.folder = out / f"seed-{seed}-{time.strftime('%Y%m%d-%H%M%S')}"
         self.folder.mkdir(parents=True)
         self.steps = self.folder / "steps.log"
-        self.findings: dict[tuple[str, str], str] = {}  # by promise and subject
+        self.findings: list[Finding] = []
+        self._reported: set[tuple[str, str]] = set()
         self.figures: list[str] = []
         self.objects: Callable[[], list[Obj]] = list  # saved with each finding
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -37,14 +45,18 @@ class Journal:
             self.note(f"{group}: {kind}: {detail}")
 
     def broken(self, promise: str, subject: str, detail: str) -> None:
-        """The run goes on. A promise is reported once for each subject."""
-        if (promise, subject) in self.findings:
+        """The run goes on. A promise is reported once for each subject, until `forget_subjects`."""
+        if (promise, subject) in self._reported:
             return
-        self.findings[promise, subject] = detail
+        self._reported.add((promise, subject))
+        self.findings.append(Finding(promise, subject, detail))
         number = len(self.findings)
         self.note(f"BROKEN ({number}) {promise}: {subject}: {detail}")
         if number <= _MOST_SHOWN:
             (self.folder / f"objects-{number}.json").write_text(json.dumps(self.objects(), indent=1))
+
+    def forget_subjects(self) -> None:
+        self._reported.clear()
 
     @contextmanager
     def surviving(self, work: str) -> Iterator[None]:
@@ -52,7 +64,7 @@ class Journal:
         try:
             yield
         except Exception as error:
-            if (_ORDER, subject := f"{work}: {type(error).__name__}") not in self.findings:
+            if (_ORDER, subject := f"{work}: {type(error).__name__}") not in self._reported:
                 self.note(traceback.format_exc())
             self.broken(_ORDER, subject, str(error))
 
@@ -64,7 +76,7 @@ class Journal:
         lines += self.figures
         if not self.findings:
             return "\n".join([*lines, "Every promise was kept."])
-        for (promise, subject), detail in list(self.findings.items())[:_MOST_SHOWN]:
+        for promise, subject, detail in self.findings[:_MOST_SHOWN]:
             lines.append(f"BROKEN: {promise}: {subject}: {detail}")
         lines.append(f"{len(self.findings)} findings with --seed {self.seed}. The step log is {self.steps}")
         return "\n".join(lines)

@@ -17,10 +17,11 @@ from soak.steps import Steps
 from soak.vitals import LEVEL, Vitals
 from tests.stories.oracle import ARRIVAL
 
-# In seconds. A change of leader and a retry at the end of its back-off must fit into the first.
-_LONGEST_SILENCE = 90
-_LONGEST_REST = 420
-_LOOK_EVERY = 3
+# Many short naps lie between two looks. They stretch when this process, and so the proxies, are short of CPU.
+_NAPS, _NAP_SECONDS = 30, 0.1
+_MOST_SILENT_LOOKS = 50  # room for a change of leader, and a retry at the end of its back-off
+_MOST_LOOKS = 200
+_ASK_EVERY = 5  # silent looks; the commands take CPU from the proxies
 _DEAD_ENDS = ("NothingSelected", "CannotUndo")  # no resume gets a rollout past these
 
 _Outstanding = dict[str, str]  # what each thing still lacks
@@ -33,7 +34,7 @@ class Rest:
         self._site, self._ledger, self._oracle = site, ledger, oracle
         self._steps, self._vitals, self._journal = steps, vitals, journal
         self._mended: set[str] = set()
-        self._probed = 0  # the mirror's count of changes at the last look
+        self._silent_looks = 0  # since an object last changed
 
     async def take(self) -> None:
         self._mended.clear()
@@ -48,21 +49,21 @@ class Rest:
         await self._vitals.measure()
         if has_arrived:  # or else the causes are still to be spent
             self._ledger.close_round()
+        self._journal.forget_subjects()
         self._journal.count("checks", "rest", "it is over")
 
     async def _until(self, probe: Callable[[], Awaitable[_Outstanding]], promise: str) -> bool:
         """It waits for as long as objects keep changing, so a slow machine only makes it longer."""
-        mirror, began = self._site.mirror, anyio.current_time()
-        seen, changed_at = -1, began
-        while True:
+        self._silent_looks = 0
+        for _ in range(_MOST_LOOKS):
+            seen = self._site.mirror.changes
             async with self._site.turn:
                 outstanding = await probe()
-            now = anyio.current_time()
-            if mirror.changes != seen:
-                seen, changed_at = mirror.changes, now
-            if not outstanding or now > min(changed_at + _LONGEST_SILENCE, began + _LONGEST_REST):
+            if not outstanding or self._silent_looks > _MOST_SILENT_LOOKS:
                 break
-            await anyio.sleep(_LOOK_EVERY)
+            for _ in range(_NAPS):
+                await anyio.sleep(_NAP_SECONDS)
+            self._silent_looks = self._silent_looks + 1 if self._site.mirror.changes == seen else 0
         for subject, detail in outstanding.items():
             self._journal.broken(promise, subject, detail)
         return not outstanding
@@ -75,8 +76,7 @@ class Rest:
         found = {name_of(each): "it is still being deleted" for each in leaving}
         found |= {name_of(each): await self._see_through(each) for each in site.mirror.all(FLEET_ROLLOUT)}
         found |= {name_of(pool): self._oracle.shortfall(pool) for pool in site.pools()}
-        is_still, self._probed = before == self._probed, before
-        if is_still or not any(found.values()):  # asking the commands is dear
+        if self._silent_looks % _ASK_EVERY == 1 or not any(found.values()):
             for name, complaint in (await self._ask_the_commands()).items():
                 found[name] = "; ".join(filter(None, (complaint, found.get(name))))
         if site.mirror.changes != before:
@@ -126,6 +126,7 @@ class Rest:
         return f"{phase}, {reason}: {status.get('waitingFor')}"
 
     async def _clear_rollouts(self) -> None:
+        self._ledger.round.has_lost_a_rollout = True
         for rollout in self._site.mirror.all(FLEET_ROLLOUT):
             self._journal.count("seen", f"fleet rollout {dig(rollout, 'status', 'phase')}", name_of(rollout))
             with suppress(Conflict):

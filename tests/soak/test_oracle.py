@@ -58,7 +58,7 @@ async def roll_without_a_cause(site, pools):
 def broken(fleet):
     fleet.oracle.check_budget()
     fleet.oracle.check_thrift()
-    return {promise for promise, _ in fleet.journal.findings}
+    return {each.promise for each in fleet.journal.findings}
 
 
 @pytest.mark.parametrize(("pools", "promises"), [(0, set()), (2, {THRIFT}), (3, {THRIFT, LIMIT})])
@@ -99,8 +99,9 @@ async def test_commands_that_vouch_for_a_ca_too_early_are_caught(fleet, monkeypa
         monkeypatch.setattr("soak.oracle.fleet_status", AsyncMock(return_value=status))
         monkeypatch.setattr("soak.oracle.verify_ca", AsyncMock(return_value=SimpleNamespace(missing=missing)))
         fleet.journal.findings.clear()
+        fleet.journal.forget_subjects()
         await fleet.oracle.check_truth()
-        return set(fleet.journal.findings)
+        return {(each.promise, each.subject) for each in fleet.journal.findings}
 
     assert await findings(False, honest) == set()
     assert await findings(True, honest) == concerned
