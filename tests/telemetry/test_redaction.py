@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hcp_controller.sandbox.apply import KNOWN_KINDS
 from hcp_controller.telemetry.hosts import host_token
 from hcp_controller.telemetry.redaction import redact, redact_event
 
@@ -144,6 +145,11 @@ READABLE = """
 @pytest.mark.parametrize("text", [*READABLE.split(), "sha256:" + "3f" * 32])
 def test_what_an_operator_needs_stays_readable(text):
     assert redact(f"see {text}, then") == f"see {text}, then"
+
+
+def test_the_resource_of_every_kind_stays_readable():
+    messages = [f"watching {kind.resource}: it was cut" for kind in KNOWN_KINDS]
+    assert [redact(each) for each in messages] == messages != []
 
 
 def test_spellings_of_one_host_share_a_token_and_other_hosts_do_not():

@@ -33,7 +33,9 @@ _KEY_PREFIX = re.compile(
     r"kubernetes\.io|(?:[a-z]+\.)?(?:cluster\.x-k8s|hypershift\.openshift)\.io|(?:release\.)?openshift\.io"
 )
 _RESOURCE_OR_KIND = re.compile(r"[a-z]+s|(?:[A-Z][a-z]+)+")
-_FIXED = _words("e.g i.e deployments.apps replicasets.apps statefulsets.apps Deployment.apps")
+_FIXED = _words(
+    "e.g i.e deployments.apps replicasets.apps statefulsets.apps Deployment.apps poddisruptionbudgets.policy"
+)
 
 # None of these is a public TLD. `py` is Paraguay's, so it has a stricter rule below.
 _EXTENSIONS = _words("cer cfg conf crt der gz ign json key kubeconfig lock log p7b pem tar toml txt yaml yml")
