@@ -8,7 +8,8 @@ import anyio
 from hcp_controller.api.kinds import HOSTED_CLUSTER, NODE_POOL
 from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT
 from hcp_controller.kube.errors import Conflict, NotFound
-from hcp_controller.kube.objects import Obj, dig, is_deleting, name_of
+from hcp_controller.kube.objects import Obj, annotations_of, dig, is_deleting, name_of
+from hcp_controller.nodepool.stored.names import STATE
 from soak.journal import Journal
 from soak.ledger import Ledger
 from soak.oracle import Oracle
@@ -89,7 +90,9 @@ class Rest:
         for pool in self._site.pools():
             name = name_of(pool)
             status, unverified = statuses[name], missed[name] & self._ledger.wanted(pool)
-            if status.phase != "Settled":
+            if STATE not in annotations_of(pool):  # the commands need no controller to call a pool settled
+                found[name] = "the controller has not seen it"
+            elif status.phase != "Settled":
                 found[name] = f"{status.phase} ({status.waiting_for})"
             elif unverified:
                 found[name] = f"it is settled, but verify-ca misses {self._site.spell(unverified)}"
