@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fuzz.targets import all_targets
+from hcp_controller.cli.manifests import read_manifests
 from hcp_controller.fleet import checks
 from hcp_controller.fleet.api.rollout import BundleChange
 from hcp_controller.fleet.edits import patches
@@ -128,3 +129,10 @@ def test_an_exec_plugin_must_answer_with_strings(field):
     answer = json.dumps({"apiVersion": "v1", "status": {"token": "a", field: 1}}).encode()
     with pytest.raises(ValueError, match=rf"no string for status\.{field}"):
         plugin._status_in(answer, {"apiVersion": "v1"})
+
+
+def test_a_kustomization_may_list_a_name_that_no_file_can_have(tmp_path):
+    (tmp_path / "a.yaml").write_text("kind: ConfigMap\nmetadata: {name: c}\n")
+    (tmp_path / "kustomization.yaml").write_text(json.dumps({"resources": ["a.yaml", "b\0"]}))
+    [warning] = read_manifests([str(tmp_path)], "n").warnings
+    assert "lacks its resource b\0;" in warning

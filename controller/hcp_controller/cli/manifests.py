@@ -106,6 +106,8 @@ class _Reader:
                 yield name
 
     def _is_read(self, path: Path) -> bool:
+        if "\0" in str(path):  # no file has such a name, and the system refuses to look
+            return False
         return any(realpath(path / name) in self._found.files for name in ("", *_KUSTOMIZATIONS))
 
     def finish(self, ignored_kinds: Collection[str]) -> Given:
