@@ -136,3 +136,11 @@ def test_a_kustomization_may_list_a_name_that_no_file_can_have(tmp_path):
     (tmp_path / "kustomization.yaml").write_text(json.dumps({"resources": ["a.yaml", "b\0"]}))
     [warning] = read_manifests([str(tmp_path)], "n").warnings
     assert "lacks its resource b\0;" in warning
+
+
+@pytest.mark.parametrize("namespace", [False, "other"])
+def test_a_namespace_does_not_make_a_second_policy(tmp_path, namespace):
+    policy = {"kind": "RolloutPolicy", "metadata": {"name": "p"}}
+    again = policy | {"metadata": {"name": "p", "namespace": namespace}}
+    (tmp_path / "a.json").write_text(json.dumps({"kind": "List", "items": [policy, again]}))
+    assert read_manifests([str(tmp_path)], "n").manifests == [policy]

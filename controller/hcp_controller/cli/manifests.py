@@ -67,7 +67,9 @@ class _Reader:
         if is_relevant(obj):
             self._add(file, placed(obj, self._namespace))
         elif is_of_fleet(obj):
-            self._add(file, named(obj))
+            metadata = dict(named(obj)["metadata"])
+            metadata.pop("namespace", None)  # these kinds have none, and the server would drop it
+            self._add(file, obj | {"metadata": metadata})
         else:
             kind = obj["kind"]
             is_surprise = file.is_named or bool(get_close_matches(kind, KINDS, cutoff=_NEARLY))
