@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from hcp_controller.api.sources import SECRETS
 from hcp_controller.kube.shapes import decode_page
 from hcp_controller.kube.store import Store
-from hcp_controller.nodepool.sources import MACHINES, NODE_POOLS
+from hcp_controller.nodepool.sources import AWS_MACHINES, MACHINES
 
 METADATA = {
     "namespace": "n",
@@ -31,12 +32,12 @@ STATUSES = {
 }
 
 
-@pytest.mark.parametrize("source", [MACHINES, NODE_POOLS], ids=str)
+@pytest.mark.parametrize("source", [MACHINES, AWS_MACHINES, SECRETS], ids=str)
 @pytest.mark.parametrize("version", STATUSES)
 def test_a_shape_loses_nothing_that_the_store_keeps(source, version):
     item = {"apiVersion": f"cluster.x-k8s.io/{version}", "metadata": METADATA, "spec": SPEC}
     data = json.dumps({"metadata": {}, "items": [item | {"status": STATUSES[version]}]}).encode()
-    [shaped], [whole] = decode_page(data, source.shape)["items"], json.loads(data)["items"]
+    [shaped], [whole] = decode_page(data, source.listed_shape)["items"], json.loads(data)["items"]
     assert "managedFields" not in shaped["metadata"]
     assert Store(source).slim(shaped) == Store(source).slim(whole)
 

@@ -1,6 +1,7 @@
 """Which fields of listed objects become Python objects. The decoder passes over the rest, at no cost.
 
 Building what a store then drops was the largest part of a start: a third of an object is its managedFields.
+What is kept whole gets no shape: the general decoder shares equal strings, and this one does not.
 A shape is a TypedDict. Its leaves are `Any`, so that judging a value stays the reader's business.
 """
 

@@ -4,16 +4,31 @@ from functools import partial
 
 from hcp_controller.api import kinds
 from hcp_controller.api.capi.summary import CONVERSION_DATA, MachineShape, machine_summary
+from hcp_controller.api.names import POOL
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions
-from hcp_controller.kube.objects import Obj, dig
+from hcp_controller.kube.objects import Obj, annotations_of, dig
 from hcp_controller.kube.shapes import SpecAndStatus
 from hcp_controller.kube.source import Source
+
+_OF_AN_OWNED_SET = ("namespace", "name", "uid", "resourceVersion", "deletionTimestamp", "finalizers")
 
 
 def _without_conversion_data(obj: Obj) -> Obj:
     (obj["metadata"].get("annotations") or {}).pop(CONVERSION_DATA, None)
     return obj
+
+
+def _workload(obj: Obj) -> Obj:
+    """Of a MachineDeployment's own MachineSets we read only which template they keep in use."""
+    owners = _without_conversion_data(obj)["metadata"].get("ownerReferences") or ()
+    if not any(owner.get("kind") == kinds.MACHINE_DEPLOYMENT.name for owner in owners):
+        sharing_conditions({"status": dig(obj, "status", "v1beta2")})
+        return sharing_conditions(obj)
+    metadata = {field: value for field, value in obj["metadata"].items() if field in _OF_AN_OWNED_SET}
+    metadata["annotations"] = {POOL: annotations_of(obj).get(POOL, "")}
+    spec = {"infrastructureRef": dig(obj, "spec", "template", "spec", "infrastructureRef")}
+    return {**obj, "metadata": metadata, "spec": {"template": {"spec": spec}}, "status": {}}
 
 
 def _tags_only(machine: Obj) -> Obj:
@@ -23,14 +38,12 @@ def _tags_only(machine: Obj) -> Obj:
     }
 
 
-_cluster_api = partial(
-    Source, trim=_without_conversion_data, shape=SpecAndStatus, preferred_version=kinds.CLUSTER_API_V1BETA2
-)
+_cluster_api = partial(Source, trim=_without_conversion_data, preferred_version=kinds.CLUSTER_API_V1BETA2)
 _templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion_data, optional=True)
 
-NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions, shape=SpecAndStatus)
-MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT)
-MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool})
+NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
+MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT, trim=_workload)
+MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool}, trim=_workload)
 MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary, shape=MachineShape)
 HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.
