@@ -6,9 +6,11 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.fleet.api.kinds import FLEET_ROLLOUT, ROLLOUT_POLICY
 from hcp_controller.fleet.api.status import CheckState
 from hcp_controller.fleet.checks import Prometheus
+from hcp_controller.kube.errors import Unreachable
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply
 from tests.fleet.site import CANARY, PRODUCTION, WAVES, Site
+from tests.stories.server import MemoryClient
 
 both_modes = pytest.mark.parametrize("mode", ["assist", "manage"])
 
@@ -144,3 +146,20 @@ async def test_a_failed_check_also_stops_a_canary_that_joins_later(monkeypatch):
         await site.trust(cluster, "AB")
         await site.settle()
     assert (site.stands(*site.observed()), site.replaced()) == (("Halted", "CheckFailed"), ["dev1"])
+
+
+async def test_a_change_arrives_though_no_write_of_its_status_is_ever_answered(monkeypatch):
+    site = await Site("assist").begin(("dev1",), waves=WAVES)
+    patch = MemoryClient.patch
+
+    async def unanswered(client, kind, *arguments, **options):
+        reply = await patch(client, kind, *arguments, **options)
+        if kind is FLEET_ROLLOUT:
+            raise Unreachable("the connection was cut")
+        return reply
+
+    monkeypatch.setattr(MemoryClient, "patch", unanswered)
+    await site.trust("dev1", "AB")
+    for _ in range(20):
+        await site.round()
+    assert site.trusting("AB") == ["dev1"]

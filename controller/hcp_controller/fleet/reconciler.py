@@ -173,16 +173,20 @@ class RolloutReconciler:
         wanted = stored_form(status, raw, this.now)
         del wanted["estimate"]  # it moves with the clock, which is no reason to write
         if not merge_patch(raw.get("status") or {}, wanted):
+            self._note_stored(standing.rollout)  # perhaps by a write whose reply was lost
             return await self._prune(this, raw, standing.rollout)
         pools = self._board.pools
         ahead = estimate(standing, pools, Durations(self._board.rollouts.values(), pools), this.now)
         wanted = stored_form(status.model_copy(update={"estimate": ahead}), raw, this.now)
         await this.applier.apply([EnsureStatus(FLEET_ROLLOUT, this.key, wanted, raw)])
         self._next_write[name] = self._clock() + _BETWEEN_WRITES
-        if (stored := frozenset(standing.rollout.record.members)) != standing.rollout.stored:
-            self._board.amend(name, lambda each: replace(each, stored=stored))
+        self._note_stored(standing.rollout)
         _tell(this, raw, wanted)
         return None
+
+    def _note_stored(self, rollout: Rollout) -> None:
+        if (stored := frozenset(rollout.record.members)) != rollout.stored:
+            self._board.amend(rollout.name, lambda each: replace(each, stored=stored))
 
 
 def _expiry(rollout: Rollout) -> datetime | None:
