@@ -124,11 +124,12 @@ async def install(api, cluster, tools, release_dir, tmp_path):
     release.helm("uninstall", "--ignore-not-found")
 
 
-async def ends_unrefused(running):
+async def ends_unrefused(running, optional=()):
     await running.idle()
     assert await running.stop() == 0
     assert {write.verb for write in running.writes("leases")} == {"create", "update"}
-    assert [request for request in running.requests() if request.code == 403] == []
+    refused = [request for request in running.requests() if request.code == 403]
+    assert [request for request in refused if request.resource not in optional] == []
 
 
 async def test_observe_sees_all_and_may_write_nothing(api, install, controller, release_dir, tmp_path):
@@ -162,7 +163,8 @@ async def test_observe_sees_all_and_may_write_nothing(api, install, controller, 
     assert [each["name"] for each in command("plan", "-f", change, releases)["rollouts"]] == ["workers"]
     assert command("verify-router", plane)["problems"] == []
 
-    await ends_unrefused(running)  # the commands ran as the same user
+    # The commands ran as the same user. `status` quotes a pod's trouble only if it may.
+    await ends_unrefused(running, optional=["pods"])
     assert running.writes() == []
     assert await release.allowed(NEVER_BESIDE_STOCK + ASSISTS_WRITES) == []
 
