@@ -31,7 +31,7 @@ podDisruptionBudget:
 # For sizing, see docs/performance.md.
 resources:
   requests:
-    cpu: 100m
+    cpu: 250m
     memory: 256Mi
   limits:
     memory: 1Gi

@@ -61,7 +61,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 100m
+            cpu: 250m
             memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
