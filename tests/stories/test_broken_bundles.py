@@ -2,6 +2,8 @@
 
 import pytest
 
+from hcp_controller.nodepool.stored.deliveries import as_set
+from hcp_controller.nodepool.stored.state import read_state
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply
 from tests.stories.cast import NAMESPACE, pem
@@ -39,3 +41,16 @@ async def test_a_machine_that_waited_for_the_mend_may_have_booted_from_the_broke
 async def test_without_such_a_machine_there_is_no_doubt(mode):
     world = await break_and_mend(mode, replicas=2)
     assert await world.oracle.unverified("A") == set()
+
+
+@pytest.mark.parametrize("mode", ["assist", "manage"])
+async def test_with_both_bundles_broken_a_waiting_machine_is_sure_of_neither(mode):
+    world = await World(Setup(mode, "a", tick=2)).begin()
+    for name in ("trust", "proxy"):
+        await apply(world.user, objects.bundle(NAMESPACE, name, "no certificates"))
+    await world.copy()
+    await world.scale("a", 3)
+    await world.settle()
+    [delivery] = read_state(world.pool("a")).evidence.deliveries
+    assert len(delivery.every_certificate) == 2
+    assert as_set(*(drift.lost for drift in delivery.drifts)) == delivery.every_certificate

@@ -229,7 +229,8 @@ class Knowledge:
         held, given = self.copy.certificates, delivery.every_certificate
         own = [node for node in nodes if node.hash == delivery.hash]
         if held is None:
-            return _with_waiting_nodes(delivery, own)
+            proxy = self.snapshot.bundles.get(PROXY)
+            return _with_waiting_nodes(delivery, own, proxy_is_invalid=bool(proxy and not proxy.certificates))
         if held == given and not self.copy.is_misreadable:
             return delivery
         lost, gained = given - self.copy.readable, held - given
@@ -287,9 +288,11 @@ def _with_drift(
     return _with_drifts(delivery, drifts)
 
 
-def _with_waiting_nodes(delivery: Delivery, nodes: list[Node]) -> Delivery:
+def _with_waiting_nodes(delivery: Delivery, nodes: list[Node], *, proxy_is_invalid: bool) -> Delivery:
     """While the copy is invalid. Stock mends the guarded copy first, and so lets them boot from the other."""
     lost = as_set(delivery.certificates.get(ADDITIONAL, ""))
+    if proxy_is_invalid:
+        lost = delivery.every_certificate
     noted = [each for each in delivery.drifts if lost <= as_set(each.lost)]
     waiting = [node for node in nodes if node.is_machine and node.seen_up is None]
     if not lost or all(any(map(node.is_touched_by, noted)) for node in waiting):
