@@ -37,10 +37,6 @@ def fleets_of(survey: Survey, pools: Iterable[Pool]) -> list[Fleet]:
     return fleets
 
 
-def fleet_of(survey: Survey, pools: Iterable[Pool]) -> Fleet:
-    return fleet_from(survey, pools, _all(survey, POLICIES), _all(survey, ROLLOUTS))
-
-
 def fleet_from(
     survey: Survey, pools: Iterable[Pool], policies: Iterable[Obj], rollouts: Iterable[Obj], shard: str = ""
 ) -> Fleet:

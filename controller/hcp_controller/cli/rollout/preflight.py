@@ -20,10 +20,10 @@ from hcp_controller.kube.kinds import CONFIG_MAP
 from hcp_controller.kube.objects import Key, Obj, dig, is_deleting, key_of
 from hcp_controller.release.directory import read_release
 from hcp_controller.release.model import ReleaseError
+from hcp_controller.report.selection import bundles_named_by
 from hcp_controller.trust.bundle import BundleError, read_config_map
 
 _TAGGED_VERSION = re.compile(r":v?([0-9]+\.[0-9]+\.[0-9]+)[^/:@]*(?:@[^/]*)?$")
-_BUNDLE_FIELDS = (("additionalTrustBundle", "name"), ("configuration", "proxy", "trustedCA", "name"))
 
 
 @dataclass(slots=True)
@@ -111,8 +111,7 @@ async def _pools(client: Client) -> list[Pool]:
 
 
 def _named_bundles(cluster: Obj) -> tuple[Target, ...]:
-    names = dict.fromkeys(dig(cluster, "spec", *path) for path in _BUNDLE_FIELDS)
-    return tuple(Target(CONFIG_MAP, Key(key_of(cluster).namespace, name)) for name in names if name)
+    return tuple(Target(CONFIG_MAP, key) for key in dict.fromkeys(bundles_named_by(cluster)))
 
 
 async def _with_bundles(client: Client, pools: list[Pool], found: Findings) -> list[Pool]:
