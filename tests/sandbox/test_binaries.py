@@ -47,6 +47,20 @@ def test_a_failed_install_gives_its_cause_and_the_way_round(monkeypatch, capsys)
     assert all(part in message for part in ("No candidates were found", "linux-64", "--binaries-dir"))
 
 
+async def test_a_caller_that_runs_an_event_loop_can_install(monkeypatch):
+    async def solve(*_, **__):
+        return []
+
+    async def install(_records, prefix, **_):
+        (prefix / "bin").mkdir()
+        for name in REQUIRED:
+            (prefix / "bin" / name).touch(mode=0o755)
+
+    monkeypatch.setattr(rattler, "solve", solve)
+    monkeypatch.setattr(rattler, "install", install)
+    assert sorted(path.name for path in find_binaries().iterdir()) == list(REQUIRED)
+
+
 def test_an_interrupted_install_starts_afresh(tmp_path):
     folder = tmp_path / "programs"
 

@@ -7,6 +7,7 @@ import os
 import platform
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hcp_controller.sandbox.errors import SandboxError
@@ -90,7 +91,8 @@ def _install(prefix: Path, on_install: Callable[[], None]) -> None:
 
     on_install()
     try:
-        asyncio.run(fetch())
+        with ThreadPoolExecutor(1) as thread:  # this one may already run an event loop
+            thread.submit(asyncio.run, fetch()).result()
     except Exception as error:  # rattler's exceptions share no base class
         raise SandboxError(
             f"could not install etcd and Kubernetes from {CHANNEL}: {str(error).strip()}\n"
