@@ -14,7 +14,8 @@ _WATCHED = ("ConfigMap", "Secret", "NodePool", "HostedCluster", "MachineDeployme
 class Genre(StrEnum):
     IDLE = "idle"  # every fault, but no change that nodes need
     ORDINARY = "ordinary"  # changes, but no fault, undo or race
-    WILD = "wild"  # everything
+    WILD = "wild"  # everything but a broken bundle
+    BROKEN = "broken"  # bundles break and are mended, amid changes and faults
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class _Author:
         changes = [self._configure, self._add_pool]
         if self._genre is Genre.ORDINARY:
             return [self._edit] * 2 + self._chance.sample([*harmless, *changes], 4)
+        if self._genre is Genre.BROKEN:
+            others = self._chance.sample([*harmless, *faults, *changes, self._edit], 5)
+            return [self._damage, self._damage, self._mend, self._configure, self._edit, *others]
         undos = [self._revert, self._revert, self._undo_config, self._point, self._roll_now, self._stall]
         owners = [self._change_mode]
         if self._setup.mode == "assist":
@@ -125,7 +129,7 @@ class _Author:
         return self._chance.choice(sorted(set(self._names.values())))
 
     def _avoid_a_race(self):
-        if self._genre is not Genre.WILD:
+        if self._genre in (Genre.IDLE, Genre.ORDINARY):
             self._steps += [("copy",), ("control",), ("serve",), ("wait", 5), ("control",)]
 
     def _edit(self):
@@ -147,6 +151,12 @@ class _Author:
         history = self._held[name]
         history.append(self._chance.choice(history[-3:-1] or history))
         self._tell("edit", name, history[-1])
+
+    def _damage(self):
+        self._tell("damage", self._bundle())
+
+    def _mend(self):
+        self._tell("mend", self._bundle())
 
     def _reformat(self):
         self._tell("reformat", self._bundle())

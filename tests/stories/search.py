@@ -49,7 +49,7 @@ def _makes_sense(world, name, subject=None, *rest):
         return POOLS[subject].cluster in world.names
     if name == "point":
         return subject in world.names
-    if name in ("edit", "reformat"):
+    if name in ("edit", "reformat", "damage", "mend"):
         return subject in world.bundles
     return subject not in POOLS or subject in world.pools
 

@@ -43,6 +43,19 @@ async def test_without_such_a_machine_there_is_no_doubt(mode):
     assert await world.oracle.unverified("A") == set()
 
 
+@pytest.mark.parametrize("pool", ["a", "b"])
+async def test_a_token_made_while_the_copy_is_invalid_is_not_credited_with_the_bundle(pool):
+    world = await World(Setup("assist", pool, tick=2)).begin()
+    await world.damage("trust")
+    await world.configure(pool, "edit")
+    await world.settle()
+    assert set(world.oracle.trusted(pool)) == {"P"}
+
+    await world.mend("trust")
+    await world.settle()
+    assert await world.oracle.unverified("A") == {pool}
+
+
 @pytest.mark.parametrize("mode", ["assist", "manage"])
 async def test_with_both_bundles_broken_a_waiting_machine_is_sure_of_neither(mode):
     world = await World(Setup(mode, "a", tick=2)).begin()

@@ -7,7 +7,7 @@ import pytest
 from tests.stories.plots import Genre, make_up
 from tests.stories.search import MODES, report, seed_range, shrink, tell
 
-_SEEDS = {Genre.IDLE: "0:1", Genre.ORDINARY: "0:1", Genre.WILD: "0:5"}
+_SEEDS = {Genre.IDLE: "0:1", Genre.ORDINARY: "0:1", Genre.WILD: "0:5", Genre.BROKEN: "0:2"}
 _STORIES = [
     (genre, seed)
     for genre, seeds in _SEEDS.items()

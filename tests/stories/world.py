@@ -64,6 +64,7 @@ class World:
         self.oracle = Oracle(self)
         self._serial = count(1)
         self._backups = {}
+        self._damaged = set()
         self._unseen_copies = set()
         self._restart_is_due = False
         self.stock = self._new_stock()
@@ -124,6 +125,16 @@ class World:
     @step
     async def reformat(self, name):
         await self._write_bundle(name, self.bundles[name][::-1], f"# revision {self._unique()}\n")
+
+    @step
+    async def damage(self, name):
+        """The nodes should keep what it held. Any later edit mends it."""
+        await apply(self.user, objects.bundle(NAMESPACE, name, f"no certificates {self._unique()}"))
+        self._damaged.add(name)
+
+    @step
+    async def mend(self, name):
+        await self._write_bundle(name, self.bundles[name])
 
     @step
     async def point(self, cluster, role, name):
@@ -359,6 +370,8 @@ class World:
         """Lift every fault and hold, and have the oracle judge the outcome. Returns the pools in doubt."""
         await self.catch_up()
         await self.start()
+        for name in sorted(self._damaged):
+            await self.mend(name)
         for pool in self.pools:
             self.stock.machines.resume(NAMESPACE, pool)
             await self._annotate(pool, {"hcp-controller/hold": None})
@@ -418,6 +431,7 @@ class World:
 
     async def _write_bundle(self, name, letters, comment=""):
         self.bundles[name] = letters
+        self._damaged.discard(name)
         await apply(self.user, objects.bundle(NAMESPACE, name, comment, *map(pem, letters)))
 
     async def _list_configs(self, pool, names):

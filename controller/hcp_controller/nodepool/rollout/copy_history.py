@@ -19,7 +19,7 @@ _FOR_EVER = Written(at=datetime.fromtimestamp(0, UTC))
 class Copy:
     """What a payload would be built from now. Where there is no copy, the originals stand in for it."""
 
-    certificates: frozenset[str] | None  # None while the guards let the server build nothing
+    certificates: frozenset[str] | None  # None while it is invalid, and serves only tokens made since
     written: Mapping[Input, Written]  # for each bundle, the last write that can have changed its part
     is_blank: bool = False  # it has no place for bundles, so it says nothing of their earlier values
     is_unedited: bool = False  # since it was created
@@ -97,7 +97,7 @@ def _is_mending(snapshot: Snapshot, merged: Written) -> bool:
 def follow_copy(snapshot: Snapshot, copy: Copy, known: Mapping[str, Copied]) -> dict[str, Copied]:
     """For each bundle, the value that the copy holds and since when."""
     if copy.certificates is None:
-        return dict(known)
+        return {input_: replace(copied, since=None) for input_, copied in known.items()}
     followed = {input_.value: _follow(snapshot, copy, copy.certificates, input_, known) for input_ in BUNDLES}
     return {
         input_: replace(copied, since=None) if copy.is_misreadable and copied.certificates else copied

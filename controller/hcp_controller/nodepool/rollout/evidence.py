@@ -179,11 +179,8 @@ class Knowledge:
         drifts: tuple[Drift, ...] = ()
         if not delivery.retired:
             drift = delivery.open_drift
-            touched = [
-                node.created for node in self.nodes() if node.hash == hash_ and node.is_touched_by(drift)
-            ]
-            until = max([self.copy.last_write.at, *(created + timedelta(seconds=1) for created in touched)])
-            drifts = (*delivery.drifts[:-1], replace(drift, until=until))
+            touched = (node for node in self.nodes() if node.hash == hash_ and node.is_touched_by(drift))
+            drifts = (*delivery.drifts[:-1], replace(drift, until=self._after(touched)))
         return self._with(self._drifting(replace(delivery, drifts=drifts), [], watched=False))
 
     def sent_to(self, hash_: str) -> "Knowledge":
@@ -229,8 +226,7 @@ class Knowledge:
         held, given = self.copy.certificates, delivery.every_certificate
         own = [node for node in nodes if node.hash == delivery.hash]
         if held is None:
-            proxy = self.snapshot.bundles.get(PROXY)
-            return _with_waiting_nodes(delivery, own, proxy_is_invalid=bool(proxy and not proxy.certificates))
+            return self._with_waiting_nodes(delivery, own)
         if held == given and not self.copy.is_misreadable:
             return delivery
         lost, gained = given - self.copy.readable, held - given
@@ -239,6 +235,21 @@ class Knowledge:
         # Only the last write has a time. Unwatched, there may have been an earlier one, before any boot.
         spared = [node.id for node in own if watched and node.booted_before(self.copy.last_write)]
         return _with_drift(delivery, lost, gained, spared)
+
+    def _with_waiting_nodes(self, delivery: Delivery, nodes: list[Node]) -> Delivery:
+        """While the copy is invalid. Stock mends the guarded copy first, and they can boot from the other."""
+        lost = delivery.every_certificate
+        noted = [each for each in delivery.drifts if lost <= as_set(each.lost)]
+        waiting = [node for node in nodes if node.seen_up is None]
+        if not lost or all(any(map(node.is_touched_by, noted)) for node in waiting):
+            return delivery
+        spared = as_text(node.id for node in nodes if node.seen_up is not None)
+        drift = Drift(lost=as_text(lost), spared=spared, until=self._after(waiting))
+        return _with_drifts(delivery, [drift, *delivery.drifts])
+
+    def _after(self, nodes: Iterable[Node]) -> datetime:
+        """The end of a drift that touches these nodes."""
+        return max([self.copy.last_write.at, *(node.created + timedelta(seconds=1) for node in nodes)])
 
     def _awaits_copy(self, delivery: Delivery, nodes: list[Node]) -> bool:
         """Whether the copy is behind a new token, whose guard lets no node boot until it has caught up."""
@@ -286,20 +297,6 @@ def _with_drift(
     else:
         drifts.append(Drift(lost=as_text(lost), gained=as_text(gained), spared=as_text(spared)))
     return _with_drifts(delivery, drifts)
-
-
-def _with_waiting_nodes(delivery: Delivery, nodes: list[Node], *, proxy_is_invalid: bool) -> Delivery:
-    """While the copy is invalid. Stock mends the guarded copy first, and so lets them boot from the other."""
-    lost = as_set(delivery.certificates.get(ADDITIONAL, ""))
-    if proxy_is_invalid:
-        lost = delivery.every_certificate
-    noted = [each for each in delivery.drifts if lost <= as_set(each.lost)]
-    waiting = [node for node in nodes if node.is_machine and node.seen_up is None]
-    if not lost or all(any(map(node.is_touched_by, noted)) for node in waiting):
-        return delivery
-    until = max(node.created for node in waiting) + timedelta(seconds=1)
-    spared = as_text(node.id for node in nodes if node.seen_up is not None)
-    return _with_drifts(delivery, [Drift(lost=as_text(lost), spared=spared, until=until), *delivery.drifts])
 
 
 def _with_drifts(delivery: Delivery, drifts: list[Drift]) -> Delivery:
@@ -350,7 +347,10 @@ def _with_new_tokens(
 
 def _is_half_made(snapshot: Snapshot, hash_: str) -> bool:
     """A token is judged once, and only its user data tells when within its second it was made."""
-    return snapshot.user_data(hash_) is None and not is_superseded(snapshot.tokens[hash_])
+    token = snapshot.tokens[hash_]
+    if names.MINTED in annotations_of(token):  # its receipt speaks for it
+        return False
+    return snapshot.user_data(hash_) is None and not is_superseded(token)
 
 
 def _first_sight(witnesses: Witnesses, hash_: str) -> Delivery:
