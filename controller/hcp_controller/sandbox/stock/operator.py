@@ -1,6 +1,7 @@
 """Stock's NodePool controller and its janitor."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -136,6 +137,7 @@ class NodePoolOperator(Part):
         version = release_version(pool)
         status: Obj = {}
         annotations = {} if dig(pool, "status", "version") == version else {names.CANONICAL_IMAGES: "true"}
+        payload = await self._payload_condition(pool, revision)  # so a new token is missing at first
         if self._is_paused(pool):
             await self._pause(revision)
         else:
@@ -149,7 +151,19 @@ class NodePoolOperator(Part):
             "UpdatingConfig": annotations_of(pool).get(names.CURRENT_SHORT_HASH) != revision.hashes.short,
             "UpdatingVersion": status.get("version", dig(pool, "status", "version")) != version,
         }
-        await self._report(pool, status, conditions)
+        await self._report(pool, status, conditions, others=[payload])
+
+    async def _payload_condition(self, pool: Obj, revision: Revision) -> Obj:
+        token = await self.client.get(SECRET, revision.plane, revision.token_name)
+        reason, message = secret_text(token, "reason"), secret_text(token, "message")
+        if token is None:
+            status, reason, message = "False", "NotFound", f'secrets "{revision.token_name}" not found'
+        elif not reason:
+            status, message = "Unknown", "Unable to get status data from token secret"
+        else:
+            status = "True" if reason == "AsExpected" else ""  # never False
+        fields = {"reason": reason, "message": message, "observedGeneration": pool["metadata"]["generation"]}
+        return self._condition(pool, "ValidGeneratedPayload", status, **fields)
 
     def _is_paused(self, pool: Obj) -> bool:
         value = pool["spec"].get("pausedUntil")
@@ -228,8 +242,12 @@ class NodePoolOperator(Part):
     async def _put(self, kind: Kind, current: Obj | None, wanted: Obj) -> Obj:
         return await (self._change(kind, current, wanted) if current else self._create(kind, wanted))
 
-    async def _report(self, pool: Obj, status: Obj, verdicts: dict[str, bool], failure: str = "") -> None:
-        conditions = {each["type"]: each for each in dig(pool, "status", "conditions", default=[])}
+    async def _report(
+        self, pool: Obj, status: Obj, verdicts: dict[str, bool], failure: str = "", others: Iterable[Obj] = ()
+    ) -> None:
+        conditions = {
+            each["type"]: each for each in (*dig(pool, "status", "conditions", default=[]), *others)
+        }
         fields = {"reason": "AsExpected", "observedGeneration": pool["metadata"]["generation"]}
         if failure:
             fields |= {"reason": "ValidationFailed", "message": failure}

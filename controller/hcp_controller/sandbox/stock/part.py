@@ -50,7 +50,7 @@ class Part(StandIn):
         await self.client.delete(kind, *key_of(obj))
         self.writes += 1
 
-    def _condition(self, obj: Obj, type_: str, holds: bool, **fields: object) -> Obj:
+    def _condition(self, obj: Obj, type_: str, holds: bool | str, **fields: object) -> Obj:
         """A condition for `obj`, which keeps its time for as long as it keeps its status."""
         old, since = find_condition(obj, type_), format_time(self.clock())
         if old and old["status"] == str(holds):
