@@ -3,6 +3,7 @@
 import pytest
 
 from hcp_controller.api.kinds import NODE_POOL
+from hcp_controller.kube.conditions import find_condition
 from hcp_controller.kube.kinds import ADMISSION_POLICY, ADMISSION_POLICY_BINDING
 from tests.stories.cast import NAMESPACE
 from tests.stories.world import Setup, World
@@ -72,6 +73,19 @@ async def test_a_pool_that_is_handed_back_is_assisted_again():
     await world.edit("trust", "AB")
     await world.settle()
     assert (world.oracle.trusted("a"), world.stock.operator.rollouts(NAMESPACE, "a")) == (["ABP"] * 2, 1)
+
+
+async def test_a_pool_that_is_handed_back_keeps_no_condition_that_only_we_write():
+    world = await begin()
+    await world.damage("trust")
+    await world.settle()
+    assert find_condition(world.pool("a"), "ValidTrustBundle")["status"] == "False"
+
+    await world.hand_back("a")
+    await world.settle()
+    types = {each["type"] for each in world.pool("a")["status"]["conditions"]}
+    assert "Ready" in types
+    assert not types & {"ValidTrustBundle", "SupportedSpec", "RolloutPending"}
 
 
 async def test_without_the_policy_the_label_is_reported_and_stock_keeps_the_pool():
