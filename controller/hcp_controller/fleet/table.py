@@ -1,28 +1,32 @@
 """A mapping that never changes, of which a changed copy is cheap to make and to compare with the original."""
 
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
-from math import isqrt
 from typing import Any, TypeVar
 
 from hcp_controller.kube.objects import Key
 
 V = TypeVar("V")
 
+_SHORTEST_LOG = 64
+
 
 class Table(Mapping[Key, V]):
-    """Copies share a large `base`, and each has its few `recent` changes, in which None is a removal.
+    """A line of copies shares one dictionary, `latest`, which holds what the newest of them does.
 
-    A line of copies also shares a log of the keys that were changed, and each knows its place in it.
+    They also share a log of each change to it, with the value from before. An older copy finds its own
+    values there, after its place. So a change takes the same time however large the table is.
     """
 
-    __slots__ = ("_base", "_length", "_log", "_place", "_recent")
+    __slots__ = ("_earlier", "_latest", "_length", "_log", "_place", "_read")
 
     def __init__(self, items: Mapping[Key, V] | None = None) -> None:
-        self._base: dict[Key, V] = dict(items.items()) if items else {}
-        self._recent: dict[Key, V | None] = {}
-        self._length = len(self._base)
-        self._log: list[Key] = []
+        self._latest: dict[Key, V] = dict(items.items()) if items else {}
+        self._log: list[tuple[Key, V | None]] = []
+        self._length = len(self._latest)
         self._place = 0
+        # Our values where `latest` has moved on, as far as we have read the log. None is for an absent key.
+        self._earlier: dict[Key, V | None] = {}
+        self._read = 0
 
     @staticmethod
     def of(items: Mapping[Key, V]) -> "Table[V]":
@@ -33,47 +37,55 @@ class Table(Mapping[Key, V]):
         changes = {key: value for key, value in changes.items() if self.get(key) is not value}
         if not changes:
             return self
+        new = self._successor()
+        new._log += [(key, new._latest.get(key)) for key in changes]
+        _change(new._latest, changes)
+        new._length = len(new._latest)
+        new._place = new._read = len(new._log)
+        return new
+
+    def _successor(self) -> "Table[V]":
+        """A branch begins a line of its own. So does one with a long log, which keeps old values alive."""
+        is_newest = self._place == len(self._log)
+        if not is_newest or self._place > max(self._length // 2, _SHORTEST_LOG):
+            return Table(self)
         new: Table[V] = Table()
-        new._base, new._recent = self._base, self._recent | changes
-        new._length = self._length + sum((each is not None) - (key in self) for key, each in changes.items())
-        if len(new._recent) > isqrt(self._length):
-            new._base, new._recent = new._whole(), {}
-        if self._place == len(self._log) <= 4 * self._length:  # else it is a branch, or the log is too long
-            self._log += changes
-            new._log, new._place = self._log, len(self._log)
+        new._latest, new._log = self._latest, self._log
         return new
 
     def differences(self, other: "Table[V]") -> set[Key]:
         """The keys for which the two do not have the very same object."""
         if self._log is other._log:
             first, last = sorted((self._place, other._place))
-            return {key for key in self._log[first:last] if self.get(key) is not other.get(key)}
+            return {key for key, _ in self._log[first:last] if self.get(key) is not other.get(key)}
         ours, theirs = self._whole(), other._whole()
         return {key for key, value in ours.items() if theirs.get(key) is not value} | (theirs.keys() - ours)
 
+    def _read_log(self) -> None:
+        for key, before in self._log[self._read :]:
+            self._earlier.setdefault(key, before)
+        self._read = len(self._log)
+
     def _whole(self) -> dict[Key, V]:
-        if not self._recent:
-            return self._base
-        whole = self._base.copy()
-        for key, value in self._recent.items():
-            if value is None:
-                whole.pop(key, None)
-            else:
-                whole[key] = value
+        """A copy, so that a newer table can be made while this one is iterated."""
+        self._read_log()
+        whole = self._latest.copy()
+        _change(whole, self._earlier)
         return whole
 
     def get(self, key: Key, default: Any = None) -> V | None:  # type: ignore[override]
-        value = self._recent[key] if key in self._recent else self._base.get(key)
+        if self._read < len(self._log):
+            self._read_log()
+        value = self._earlier[key] if key in self._earlier else self._latest.get(key)
         return default if value is None else value
 
     def __getitem__(self, key: Key) -> V:
-        value = self._recent[key] if key in self._recent else self._base[key]
-        if value is None:
+        if (value := self.get(key)) is None:
             raise KeyError(key)
         return value
 
     def __contains__(self, key: Any) -> bool:
-        return self._recent[key] is not None if key in self._recent else key in self._base
+        return self.get(key) is not None
 
     def __len__(self) -> int:
         return self._length
@@ -99,3 +111,11 @@ class Table(Mapping[Key, V]):
 
     def __repr__(self) -> str:
         return f"Table({self._whole()!r})"
+
+
+def _change(items: dict[Key, V], changes: Mapping[Key, V | None]) -> None:
+    for key, value in changes.items():
+        if value is None:
+            items.pop(key, None)
+        else:
+            items[key] = value
