@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from hcp_controller.cli.collection import without_collection
+from hcp_controller.cli.thrift import without_collection
 from hcp_controller.kube.source import Source
 from hcp_controller.runtime.focus import Focus
 from hcp_controller.runtime.options import SurveyOptions
@@ -19,8 +19,9 @@ _SECONDS_BETWEEN_LINES = 0.1
 async def one_look(
     options: SurveyOptions, sources: Iterable[Source], focus: Focus | None = None
 ) -> AsyncIterator[Survey]:
+    every_pool = not focus and not options.cluster_selector
     with without_collection(), _progress_line() as show:
-        async with survey(options, sources, focus=focus, on_progress=show) as fleet:
+        async with survey(options, sources, focus=focus, every_pool=every_pool, on_progress=show) as fleet:
             yield fleet
 
 

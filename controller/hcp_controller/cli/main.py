@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from types import ModuleType
 
-from hcp_controller.cli.collection import without_collection
 from hcp_controller.cli.errors import CommandError
+from hcp_controller.cli.thrift import exit_without_collection, import_structlog_alone, without_collection
 from hcp_controller.telemetry.terminal import visible
 
 COMMANDS = {
@@ -27,7 +27,9 @@ COMMANDS = {
 
 
 def _load(command: str) -> ModuleType:
+    exit_without_collection()
     with without_collection():
+        import_structlog_alone()
         return importlib.import_module(f"hcp_controller.cli.{command.replace('-', '_')}")
 
 

@@ -7,8 +7,8 @@ import sys
 import anyio
 import structlog
 
-from hcp_controller.cli.collection import without_collection
 from hcp_controller.cli.settings import add_flags, read_options
+from hcp_controller.cli.thrift import without_collection
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.options import Options
 from hcp_controller.runtime.tuning import tune_process

@@ -43,7 +43,7 @@ _templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion
 
 NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
 MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT, trim=_workload)
-MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool}, trim=_workload)
+MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool}, trim=_workload, shape=SpecAndStatus)
 MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary, shape=MachineShape)
 HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.

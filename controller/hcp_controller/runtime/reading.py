@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
 
+from hcp_controller.api.names import OWNED, POOL
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS
 from hcp_controller.kube.cache import Cache
 from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import Forbidden, KubeError
-from hcp_controller.kube.objects import Key, Obj
+from hcp_controller.kube.objects import Key, Obj, annotations_of, labels_of, name_of
 from hcp_controller.kube.source import Source
+from hcp_controller.nodepool.stored.names import TOKEN_PREFIX
 from hcp_controller.runtime.errors import CannotRun
 from hcp_controller.runtime.focus import ESSENTIAL, EVERYWHERE, Focus, places_of
 from hcp_controller.runtime.listing import fill_from, may_list
@@ -20,6 +24,7 @@ from hcp_controller.runtime.watching import Watches, explain_failures
 
 _FEW_CLUSTERS = 10  # each takes some twenty lists, and the whole fleet about as many larger ones
 _NO_OBJECT = "hcp-controller-access-check"  # the answer is either "forbidden" or "not found"
+_TOKENS_AT_ONCE = 8
 _RELIST_SECONDS = 2.0
 _RELIST_SHARE = 0.2  # of the time, at most
 
@@ -44,7 +49,11 @@ class LenientCache(Cache):
 class Reading:
     """The whole fleet is followed by watches. A part is listed again and again, which takes fewer."""
 
-    def __init__(self, client: Client, cache: LenientCache, tasks: TaskGroup, *, follow: bool) -> None:
+    def __init__(
+        self, client: Client, cache: LenientCache, tasks: TaskGroup, *, follow: bool, every_pool: bool = False
+    ) -> None:
+        """With `every_pool`, whoever reads the whole fleet is going to need all of its tokens."""
+        self._every_pool = every_pool
         self._client = client
         self._cache = cache
         self._tasks = tasks
@@ -133,13 +142,30 @@ class Reading:
 
     async def _read_whole(self) -> None:
         watches, started = Watches(self._client, self._cache), datetime.now(UTC)
-        self._unlisted = await watches.fill(self._dispensable())
+        async with anyio.create_task_group() as ahead:
+            self._unlisted = await watches.fill(self._dispensable(), partial(self._read_ahead, ahead))
         self.clusters, self._listed_at = None, started
         await self._try_bodies()
         await self._cache.preload(skip=self.unseen)
         if self._follow:
             watches.follow(self._tasks)
             await watches.confirm()
+
+    def _read_ahead(self, tasks: TaskGroup, filled: Source) -> None:
+        """The list of Machines comes a page at a time, and leaves room for this beside it."""
+        if filled is not SECRETS or not self._every_pool:
+            return
+        store = self._cache.stores[SECRETS]
+        tokens = iter([key for key in store if _is_stocks_token(store.get(key))])
+
+        async def read() -> None:
+            with suppress(KubeError):  # whoever needs the token asks again, and can explain it
+                for key in tokens:
+                    if token := await self._client.get(SECRETS.kind, *key):
+                        store.keep_body(token)
+
+        for _ in range(_TOKENS_AT_ONCE):
+            tasks.start_soon(read)
 
     async def _try_bodies(self) -> None:
         """The right to list is not the right to get, and a report must know before it relies on either."""
@@ -151,3 +177,10 @@ class Reading:
 
     def _dispensable(self) -> list[Source]:
         return [source for source in self._cache.stores if source not in ESSENTIAL]
+
+
+def _is_stocks_token(secret: Obj | None) -> bool:
+    """Ours come in one list."""
+    if secret is None or OWNED in labels_of(secret):
+        return False
+    return POOL in annotations_of(secret) and name_of(secret).startswith(TOKEN_PREFIX)

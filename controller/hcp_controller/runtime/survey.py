@@ -259,15 +259,19 @@ async def survey(
     *,
     follow: bool = False,
     focus: Focus | None = None,
+    every_pool: bool = False,
     on_progress: Callable[[str], None] = lambda text: None,
 ) -> AsyncIterator[Survey]:
-    """With `follow` the stores stay current; without it nothing is watched."""
+    """Only with `follow` is anything watched. See `Reading` for `every_pool`."""
     credentials = await Credentials.load(options.kubeconfig, options.context)
     async with Client(credentials, may_write=lambda: False) as client, anyio.create_task_group() as tasks:
         if problem := await _unreachable(client):
             raise CannotRun(problem)
         cache = LenientCache(client, dict.fromkeys((*ESSENTIAL, *STOCK_SOURCES, *LEASE_SOURCES, *sources)))
-        stock, reading = Stock(cache, warn=False), Reading(client, cache, tasks, follow=follow)
+        stock, reading = (
+            Stock(cache, warn=False),
+            Reading(client, cache, tasks, follow=follow, every_pool=every_pool),
+        )
         catalog = Catalog(lambda image, secret: _fetch(fleet, image, secret), tasks, cache.announce)
         fleet: Survey = Survey(options, client, cache, catalog, stock, reading, on_progress=on_progress)
         on_progress("Listing clusters, pools and machines")

@@ -43,7 +43,9 @@ class Watches:
             informer.distrust()
         self._on_rewind()
 
-    async def fill(self, dispensable: Collection[Source] = ()) -> set[Source]:
+    async def fill(
+        self, dispensable: Collection[Source] = (), on_filled: Callable[[Source], None] = lambda _: None
+    ) -> set[Source]:
         """Returns those of `dispensable` that we may not list, which stay empty and are not followed."""
         failures: dict[Source, KubeError] = {}
 
@@ -51,7 +53,8 @@ class Watches:
             give_up = time.monotonic() + _PATIENCE
             while True:
                 try:
-                    return await self._informers[source].fill()
+                    await self._informers[source].fill()
+                    return on_filled(source)
                 except KubeError as error:
                     if not error.transient or time.monotonic() >= give_up:
                         failures[source] = error

@@ -69,7 +69,7 @@ class _Object:
     def dialect(self) -> Dialect:
         return dialect_of(self.raw.get("apiVersion"))
 
-    @cached_property
+    @property
     def _statuses(self) -> tuple[Obj, Obj]:
         """The older and the newer."""
         dialect = self.dialect
@@ -78,8 +78,9 @@ class _Object:
     @cached_property
     def conditions(self) -> dict[str, Obj]:
         """Each in its older meaning while that is reported, so that the version read makes no difference."""
-        statuses = reversed(self._statuses)
-        return {each.get("type"): each for status in statuses for each in status.get("conditions") or ()}
+        older, newer = self._statuses
+        reported = (*(newer.get("conditions") or ()), *(older.get("conditions") or ()))
+        return {each.get("type"): each for each in reported}
 
     def condition(self, type_: str) -> Obj | None:
         return self.conditions.get(type_)
@@ -101,7 +102,7 @@ class Machine(_Object):
     @property
     def failure(self) -> str:
         """Why Cluster API has given it up, if it has."""
-        status, older = self.raw.get("status") or {}, self._statuses[0]
+        status, older = self.raw.get("status") or {}, self.dialect.older_status(self.raw)
         why = status.get("failure") or older.get("failureMessage") or older.get("failureReason")
         return str(why or ("its phase is Failed" if status.get("phase") == "Failed" else ""))
 

@@ -8,6 +8,7 @@ from hcp_controller.api.kinds import MACHINE_DEPLOYMENT, MACHINE_SET
 from hcp_controller.api.names import HYPERSHIFT, POOL, shorten
 from hcp_controller.api.nodepool import NodePool
 from hcp_controller.kube.apply import Ensure, Step
+from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.duration import parse_duration
 from hcp_controller.kube.kinds import Kind
 from hcp_controller.kube.objects import Obj, is_deleting, key_of, labels_of
@@ -50,12 +51,10 @@ def machine_steps(snapshot: Snapshot) -> Iterator[Step]:
     wanted = pool.spec.node_labels | (
         {_GLOBAL_PULL_SECRET: "true"} if pool.spec.platform.type in ("AWS", "Azure") else {}
     )
+    annotations = {TAINTS: taints(pool)}
     for machine in () if pool.in_place else snapshot.owned.machines:
-        if not is_deleting(machine.raw):
-            metadata = {
-                "labels": node_labels(wanted, labels_of(machine.raw)),
-                "annotations": {TAINTS: taints(pool)},
-            }
+        metadata = {"labels": node_labels(wanted, labels_of(machine.raw)), "annotations": annotations}
+        if not is_deleting(machine.raw) and merge_patch(machine.raw["metadata"], metadata):
             yield Ensure(machine.kind, machine.kind.new(*key_of(machine.raw), metadata), machine.raw)
 
 

@@ -20,7 +20,7 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 class Node:
     """One Machine or, where Machines say nothing of what nodes run, all the nodes of one hash."""
 
-    id: str
+    name: str
     hash: str
     created: datetime = _LONG_AGO
     seen_up: int | None = None  # the resourceVersion of an object that shows it booted
@@ -28,7 +28,12 @@ class Node:
 
     @property
     def is_machine(self) -> bool:
-        return self.id != _ALL
+        return self.name != _ALL
+
+    @property
+    def id(self) -> str:
+        """As the evidence stores it."""
+        return fnv(self.name) if self.is_machine else _ALL
 
     def booted_before(self, write: Written) -> bool:
         if self.seen_up is None:
@@ -61,7 +66,7 @@ def nodes_of(snapshot: Snapshot, machines: list[Node], deliveries: Iterable[Deli
 def _machine(snapshot: Snapshot, machine: Machine, *, complete: bool) -> Node:
     booted = complete or machine.has_joined
     return Node(
-        id=fnv(machine.name),
+        name=machine.name,
         hash=boot_hash(snapshot.pool.metadata.name, machine.spec),
         created=parse_time(machine.raw["metadata"].get("creationTimestamp")) or _LONG_AGO,
         seen_up=_version(machine.raw) if booted else None,

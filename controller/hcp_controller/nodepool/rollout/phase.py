@@ -11,8 +11,7 @@ from enum import StrEnum
 from hcp_controller.api.capi.objects import Workload
 from hcp_controller.fleet.pools import Trouble
 from hcp_controller.fleet.waits import Restraints, Wait
-from hcp_controller.kube.conditions import find_condition
-from hcp_controller.kube.objects import Obj
+from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.nodepool.capi.workload import has_nodes, is_replacing, workload_hash
 from hcp_controller.nodepool.pacing.entry import Entry
 from hcp_controller.nodepool.rollout.gate import (
@@ -234,8 +233,10 @@ def _blocker(snapshot: Snapshot, progress: Progress) -> str:
 
 def invalid_input(snapshot: Snapshot) -> str:
     """Empty unless the pool's conditions tell of one."""
+    conditions = dig(snapshot.raw, "status", "conditions", default=())
+    failing = {each.get("type"): each for each in conditions if each.get("status") == "False"}
     for type_ in _BLOCKERS:
-        if (condition := find_condition(snapshot.raw, type_)) and condition.get("status") == "False":
+        if condition := failing.get(type_):
             return str(condition.get("message") or type_)
     return ""
 

@@ -38,8 +38,11 @@ def receipt_for(state: State, hash_: str) -> Receipt | None:
 
 def with_answered_requests(snapshot: Snapshot, state: State, running: str) -> State:
     """A request acts once, even if the state has forgotten that it did."""
-    pool, cluster, receipt = snapshot.pool, snapshot.cluster, read_receipt(snapshot.token(running))
+    pool, cluster = snapshot.pool, snapshot.cluster
     roll_now, acknowledge = request_value(pool, cluster), request_value(pool, cluster, names.ACKNOWLEDGE)
+    if (roll_now, acknowledge) == (state.roll_now, state.acknowledged):
+        return state
+    receipt = read_receipt(snapshot.token(running))
     if receipt and roll_now != state.roll_now and not is_new_request(roll_now, receipt.roll_now):
         state = replace(state, roll_now=roll_now)
     # One that was there before the state cannot have been meant for doubts that nobody had stated.

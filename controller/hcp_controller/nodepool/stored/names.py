@@ -19,6 +19,8 @@ NAMED_TEMPLATE = OURS + "machine-template"
 GENERATED_CONFIG = HYPERSHIFT + "nto-generated-machine-config"
 MARKER = OURS + "marker"  # a label of those that are markers of ours
 
+TOKEN_PREFIX = "token-"  # of the name of a token Secret
+
 # On a token Secret.
 TOKEN_EXPIRY = HYPERSHIFT + "ignition-token-expiration-timestamp"
 IGNITION_REACHED = HYPERSHIFT + "ignition-reached"
@@ -38,7 +40,7 @@ def marker_name(pool: str) -> str:
 
 
 def token_name(pool: str, hash_: str) -> str:
-    return f"token-{pool}-{hash_}"
+    return f"{TOKEN_PREFIX}{pool}-{hash_}"
 
 
 def user_data_name(pool: str, hash_: str) -> str:

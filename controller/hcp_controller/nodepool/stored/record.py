@@ -6,65 +6,66 @@ not know are carried along, so that a downgrade loses nothing either.
 Records are frozen dataclasses. Change one with `dataclasses.replace`, whose fields mypy checks.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import field
-from typing import Any, NamedTuple, Self
+from functools import cache, reduce
+from operator import getitem
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    ConfigDict,
-    SerializerFunctionWrapHandler,
-    TypeAdapter,
-    ValidationInfo,
-    model_serializer,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic.dataclasses import dataclass
+from pydantic_core import from_json, to_json
 
 CONFIG = ConfigDict(
     alias_generator=to_camel, validate_by_name=True, extra="forbid", hide_input_in_errors=True
 )
-_CARRIED = "carried"
+_CARRIED = "(carried)"  # in JSON, for a moment; no release has a field of that name
+_UNKNOWN_FIELD = "unexpected_keyword_argument"
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)
 class Stored:
-    carried: dict[str, Any] = field(default_factory=dict)  # the fields of a later release
+    # The fields of a later release. They are rare, and a record without any needs no Python to be read.
+    carried: Annotated[dict[str, Any], Field(alias=_CARRIED)] = field(default_factory=dict)
 
     @classmethod
     def load(cls, text: str) -> Self:
         """Raises ValidationError."""
-        record: Self = _format(cls).adapter.validate_json(text, context=_CARRIED)
+        record: Self
+        try:
+            record = _adapter(cls).validate_json(text, by_name=False)
+        except ValidationError as refusal:
+            errors = refusal.errors(include_input=False, include_url=False)
+            if any(error["type"] != _UNKNOWN_FIELD for error in errors):
+                raise
+            data = _set_aside(from_json(text), [error["loc"] for error in errors])
+            record = _adapter(cls).validate_python(data, by_name=False)
         return record
 
     def dump(self) -> str:
-        return _format(type(self)).adapter.dump_json(self, by_alias=True, exclude_defaults=True).decode()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _set_aside_unknown_fields(cls, data: Any, info: ValidationInfo) -> Any:
-        """Only in what is loaded. In our own code an unknown field is a mistake."""
-        if info.context != _CARRIED or not isinstance(data, dict) or data.keys() <= _format(cls).names:
-            return data
-        known = {name: value for name, value in data.items() if name in _format(cls).names}
-        return known | {_CARRIED: {name: value for name, value in data.items() if name not in known}}
-
-    @model_serializer(mode="wrap")
-    def _put_back_unknown_fields(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields: dict[str, Any] = serialize(self)
-        fields.pop(_CARRIED, None)
-        return fields | self.carried
+        text = _adapter(type(self)).dump_json(self, by_alias=True, exclude_defaults=True).decode()
+        return to_json(_put_back(from_json(text))).decode() if _CARRIED in text else text
 
 
-class _Format(NamedTuple):
-    adapter: TypeAdapter[Any]
-    names: frozenset[str]  # in JSON
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-_FORMATS: dict[Any, _Format] = {}
+def _set_aside(data: Any, places: list[tuple[int | str, ...]]) -> Any:
+    for *path, name in places:
+        with suppress(LookupError, TypeError, AttributeError):  # it was under a key that came twice
+            record = reduce(getitem, path, data)
+            record.setdefault(_CARRIED, {})[name] = record.pop(name)
+    return data
 
 
-def _format(kind: Any) -> _Format:
-    if kind not in _FORMATS:
-        names = {info.alias or to_camel(name) for name, info in kind.__pydantic_fields__.items()}
-        _FORMATS[kind] = _Format(TypeAdapter(kind), frozenset(names - {_CARRIED}))
-    return _FORMATS[kind]
+def _put_back(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_put_back(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    carried = data.get(_CARRIED)
+    if not isinstance(carried, dict):
+        return {name: _put_back(value) for name, value in data.items()}
+    return {name: _put_back(value) for name, value in data.items() if name != _CARRIED} | carried
