@@ -161,6 +161,6 @@ def test_zero_timeouts_on_a_pool_without_machines_are_supported(timeout, ignored
 
 @pytest.mark.parametrize("source", [each for each in sources.SOURCES if "Machine" in each.kind.name], ids=str)
 def test_no_store_keeps_conversion_data(source):
-    annotations = {"cluster.x-k8s.io/conversion-data": "{}", "other": "kept"}
+    annotations = {"cluster.x-k8s.io/conversion-data": "{}", "hypershift.openshift.io/other": "kept"}
     obj = merged(source.kind.new("ns", "a"), {"metadata": {"annotations": annotations}})
-    assert annotations_of(Store(source).slim(obj)) == {"other": "kept"}
+    assert annotations_of(Store(source).slim(obj)) == {"hypershift.openshift.io/other": "kept"}

@@ -7,11 +7,14 @@ A patch is sent whole or not at all, since its fields may only make sense togeth
 something new to say, such as a replica count, therefore goes out at once, contested fields and all.
 """
 
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import msgspec
 
 from hcp_controller.kube.diff import merge_patch
 from hcp_controller.kube.fields import Path, leaves
@@ -23,6 +26,8 @@ _FIRST_PAUSE = 5.0
 _LONGEST_PAUSE = 300.0
 _SETTLED_AFTER = 120.0  # a write that nobody has had to repeat for this long, beyond its pause, has stuck
 _MOST_FIELDS = 20_000
+_TRANSITION_TIME = re.compile(rb'"lastTransitionTime":[^,}]*,?')
+_encode = msgspec.json.Encoder(order="sorted").encode
 
 
 class Change(NamedTuple):
@@ -198,9 +203,4 @@ def _unaffected(streaks: dict[Path, _Streak], write: Write) -> dict[Path, _Strea
 
 def _digest(value: Any) -> int:
     """Two writers that flip a condition stamp it anew each time, so its time does not count."""
-    if isinstance(value, dict):
-        items = (item for item in value.items() if item[0] != "lastTransitionTime")
-        return hash(frozenset((name, _digest(inner)) for name, inner in items))
-    if isinstance(value, list):
-        return hash(tuple(map(_digest, value)))
-    return hash(value if isinstance(value, str) else (repr(value),))
+    return hash(_TRANSITION_TIME.sub(b"", _encode(value)))

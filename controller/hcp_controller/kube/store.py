@@ -4,6 +4,7 @@ A watch delivers our writes late. Reconcilers would then redo them, or count too
 reply to each write goes into the store at once and the watch's older events are passed over.
 """
 
+from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
@@ -43,7 +44,8 @@ class Store:
         self.kind = source.kind  # in the API version of the objects held
         self._selector = Selector.parse(source.labels)
         self._objects: dict[Key, Obj] = {}
-        self._indexes: dict[str, dict[str, set[Key]]] = {name: {} for name in source.indexes}
+        # Each value's keys are in order. A set of them would take three times the memory.
+        self._indexes: dict[str, dict[str, list[Key]]] = {name: {} for name in source.indexes}
         self._listeners: list[Listener] = []
         # How far the watch has come. Only our own writes put anything newer into the store.
         self._seen = 0
@@ -76,7 +78,7 @@ class Store:
         return self._objects.get(key)
 
     def find(self, index: str, value: str) -> list[Obj]:
-        return [self._objects[key] for key in sorted(self._indexes[index].get(value, ()))]
+        return [self._objects[key] for key in self._indexes[index].get(value, ())]
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener` after each change, until the returned function is called."""
@@ -222,12 +224,13 @@ class Store:
 
     def _reindex(self, key: Key, old: Obj | None, new: Obj | None) -> None:
         for name, index in self._indexes.items():
-            for value in self.index_values(name, old):
-                index[value].discard(key)
+            before, after = self.index_values(name, old), self.index_values(name, new)
+            for value in before - after:
+                index[value].remove(key)
                 if not index[value]:
                     del index[value]
-            for value in self.index_values(name, new):
-                index.setdefault(value, set()).add(key)
+            for value in after - before:
+                insort(index.setdefault(value, []), key)
 
     def index_values(self, index: str, obj: Obj | None) -> set[str]:
         try:

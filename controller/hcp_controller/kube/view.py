@@ -69,11 +69,26 @@ class View:
             return result
 
 
-class _Subscription(set[Key]):
+class _Subscription:
     """The readers of a topic. It holds the topic too, so that they can all keep the same instance."""
 
-    __slots__ = ("topic",)
-    topic: Topic
+    __slots__ = ("keys", "topic")
+
+    def __init__(self, topic: Topic, first: Key) -> None:
+        self.topic = topic
+        self.keys: tuple[Key, ...] | set[Key] = (first,)  # most never get a second, and a set is large
+
+    def add(self, key: Key) -> None:
+        if isinstance(self.keys, set):
+            self.keys.add(key)
+        elif key not in self.keys:
+            self.keys = {*self.keys, key}
+
+    def discard(self, key: Key) -> None:
+        if isinstance(self.keys, set):
+            self.keys.discard(key)
+        elif key in self.keys:
+            self.keys = ()
 
 
 class Readers:
@@ -84,15 +99,16 @@ class Readers:
         self._topics: dict[Key, tuple[Topic, ...]] = {}
 
     def of(self, topic: Topic) -> Collection[Key]:
-        return self._readers.get(topic, ())
+        readers = self._readers.get(topic)
+        return set(readers.keys) if readers else ()
 
     def add(self, key: Key, topic: Topic) -> Topic:
         """Called at the moment of reading, so that a change during the pass is not missed."""
         readers = self._readers.get(topic)
         if readers is None:
-            readers = self._readers[topic] = _Subscription()
-            readers.topic = topic
-        readers.add(key)
+            readers = self._readers[topic] = _Subscription(topic, key)
+        else:
+            readers.add(key)
         return readers.topic
 
     def settle(self, key: Key, read: set[Topic], *, complete: bool) -> list[Topic]:
@@ -109,7 +125,7 @@ class Readers:
         for topic in before:
             if topic not in read:
                 self._readers[topic].discard(key)
-                if not self._readers[topic]:
+                if not self._readers[topic].keys:
                     del self._readers[topic]
                     unread.append(topic)
         return unread

@@ -3,7 +3,7 @@
 from functools import partial
 
 from hcp_controller.api import kinds
-from hcp_controller.api.capi.summary import CONVERSION_DATA, MachineShape, machine_summary
+from hcp_controller.api.capi.summary import MachineShape, machine_summary
 from hcp_controller.api.names import POOL
 from hcp_controller.api.sources import CONFIG_MAPS, HOSTED_CLUSTERS, SECRETS, SERVICES, by_pool
 from hcp_controller.kube.conditions import sharing_conditions
@@ -11,11 +11,12 @@ from hcp_controller.kube.objects import Obj, annotations_of, dig
 from hcp_controller.kube.shapes import SpecAndStatus
 from hcp_controller.kube.source import Source
 
+_CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
 _OF_AN_OWNED_SET = ("namespace", "name", "uid", "resourceVersion", "deletionTimestamp", "finalizers")
 
 
 def _without_conversion_data(obj: Obj) -> Obj:
-    (obj["metadata"].get("annotations") or {}).pop(CONVERSION_DATA, None)
+    (obj["metadata"].get("annotations") or {}).pop(_CONVERSION_DATA, None)
     return obj
 
 
@@ -43,7 +44,7 @@ _templates = partial(Source, indexes={"pool": by_pool}, trim=_without_conversion
 
 NODE_POOLS = Source(kinds.NODE_POOL, trim=sharing_conditions)
 MACHINE_DEPLOYMENTS = _cluster_api(kinds.MACHINE_DEPLOYMENT, trim=_workload)
-MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool}, trim=_workload, shape=SpecAndStatus)
+MACHINE_SETS = _cluster_api(kinds.MACHINE_SET, indexes={"pool": by_pool}, trim=_workload)
 MACHINES = _cluster_api(kinds.MACHINE, indexes={"pool": by_pool}, trim=machine_summary, shape=MachineShape)
 HEALTH_CHECKS = _cluster_api(kinds.MACHINE_HEALTH_CHECK)
 # By platform. A management cluster has the CRDs of only the platforms that it serves.

@@ -6,9 +6,9 @@ from typing import Any, TypedDict
 from hcp_controller.api.capi.objects import Machine, obstacles_among
 from hcp_controller.kube.objects import Obj, dig
 
-CONVERSION_DATA = "cluster.x-k8s.io/conversion-data"  # a second copy of the object, in another version
-
-_METADATA = ("namespace", "name", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp")
+_HYPERSHIFT = "hypershift.openshift.io"  # in the key of every label and annotation that we read or write
+# No uid: Cluster API gives each Machine a name that it does not use again.
+_METADATA = ("namespace", "name", "resourceVersion", "creationTimestamp", "deletionTimestamp")
 _LONGEST_FAILURE = 500
 _HAS_NODE: Obj = {}
 
@@ -16,7 +16,6 @@ _HAS_NODE: Obj = {}
 class _Metadata(TypedDict, total=False):
     namespace: Any
     name: Any
-    uid: Any
     resourceVersion: Any
     creationTimestamp: Any
     deletionTimestamp: Any
@@ -52,10 +51,9 @@ def machine_summary(raw: Obj) -> Obj:
     machine, metadata = Machine(raw), raw["metadata"]
     kept = {field: metadata[field] for field in _METADATA if field in metadata}
     kept["namespace"] = _shared_text(kept["namespace"])
-    (metadata.get("annotations") or {}).pop(CONVERSION_DATA, None)
     for field in ("labels", "annotations"):
-        if entries := metadata.get(field):
-            kept[field] = _shared(tuple(entries.items()))
+        if entries := [each for each in (metadata.get(field) or {}).items() if _HYPERSHIFT in each[0]]:
+            kept[field] = _shared(tuple(entries))
     reported = machine.conditions
     conditions = (reported.get("Ready"), reported.get("NodeHealthy"), *obstacles_among(reported))
     status: Obj = {"conditions": [_shared(tuple(each.items())) for each in conditions if each]}

@@ -100,11 +100,14 @@ class Budgets:
             return None
         return tuple([(account.group(pools[0]), account.weight(pools)) for account in self._common])
 
-    def queues(self, pools: Sequence[Pool]) -> Iterator[tuple[Hashable, float]]:
-        """Its cluster's budgets and the common one that it strains most, each with its share of it."""
-        yield from (account.queue(pools) for account in self._accounts if not account.is_common)
-        if self._common:
-            yield max((account.queue(pools) for account in self._common), key=lambda each: each[1])
+    def cluster_queues(self, pools: Sequence[Pool]) -> Iterator[tuple[Hashable, float]]:
+        """The budgets of its own cluster, each with its share of it."""
+        return (account.queue(pools) for account in self._accounts if not account.is_common)
+
+    def common_queue(self, pools: Sequence[Pool]) -> tuple[Hashable, float]:
+        """Of the other budgets, the one that it strains most."""
+        queues = (account.queue(pools) for account in self._common)
+        return max(queues, key=lambda each: each[1], default=(None, 0.0))
 
     def take(self, pools: Iterable[Pool]) -> None:
         for pool in pools:
