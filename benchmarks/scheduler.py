@@ -40,6 +40,7 @@ SMALL, LARGE = 5_000, 50_000
 POOLS_TO_HAND_OVER = 3_000
 PLAYED = 500  # of a rollout's pools; all of 50,000 would take minutes
 
+_FEWEST_RUNS = 3
 _ONE_A_CLUSTER = {"pools": 1, "per": "cluster"}
 _BY_REGION = {"nodes": "10%", "per": "label:region"}
 _USUAL: list[Obj] = [{"pools": 10}, _ONE_A_CLUSTER, _BY_REGION]
@@ -210,10 +211,12 @@ def _bounds(budget: Budget, wave: Sequence[Pool], fleet: Sequence[Pool]) -> Iter
 
 
 def _one_run(pools: Pools) -> float:
-    """Seconds for each pool."""
+    """Seconds for each pool. One run is over too soon to even out the machine's drift."""
     fleet, began = declared_fleet(pools, _USUAL), time.process_time()
-    schedule(fleet, START)
-    return (time.process_time() - began) / len(pools)
+    runs = max(LARGE // len(pools), _FEWEST_RUNS)
+    for _ in range(runs):
+        schedule(fleet, START)
+    return (time.process_time() - began) / runs / len(pools)
 
 
 class _Rolling:

@@ -98,8 +98,10 @@ def test_a_freed_slot_has_it_look_at_two_pools_of_hundreds():
     assert ([key for key, turn in turns.items() if not turn.waits], memo.looked_at) == ([second], 2)
 
 
-@pytest.mark.parametrize(
-    "budgets", ["20 pools, 1 a cluster", "10 pools, 6 a platform", "10 pools, 150 nodes"]
-)
+@pytest.mark.parametrize("budgets", ["20 pools, 1 a cluster", "10 pools, 6 a platform"])
 def test_the_order_of_starts_is_near_the_shortest(budgets):
     assert 1 <= over_bound(BUDGETS[budgets], seed=1, count=200) < 1.05
+
+
+def test_large_pools_run_beside_small_ones_where_pools_and_nodes_are_both_scarce():
+    assert 1 <= over_bound(BUDGETS["10 pools, 150 nodes"], seed=2) < 1.05

@@ -16,24 +16,34 @@ class Line:
     def __init__(self) -> None:
         self._units: dict[Key, tuple[_Place, Hashable, Unit]] = {}
         self._by_demand: dict[Hashable, list[_Place]] = {}  # each in order
+        # Still in those lists. Most come straight back, and closing a gap in a long list takes long.
+        self._left: set[tuple[_Place, Hashable]] = set()
 
     def join(self, ranked: Iterable[tuple[int, Unit]], budgets: Budgets) -> None:
         for rank, unit in sorted(ranked, key=lambda each: (each[0], each[1][0].key)):
             place, demand = (rank, unit[0].key), budgets.demand(unit)
             self._units[unit[0].key] = place, demand, unit
-            insort(self._by_demand.setdefault(demand, []), place)
+            if (place, demand) in self._left:
+                self._left.remove((place, demand))
+            else:
+                insort(self._by_demand.setdefault(demand, []), place)
 
     def leave(self, keys: Iterable[Key]) -> None:
         for key in keys:
             if found := self._units.pop(key, None):
-                place, demand, _ = found
-                places = self._by_demand[demand]
-                del places[bisect_left(places, place)]
-                if not places:
-                    del self._by_demand[demand]
+                self._left.add(found[:2])
+
+    def _close_gaps(self) -> None:
+        while self._left:
+            place, demand = self._left.pop()
+            places = self._by_demand[demand]
+            del places[bisect_left(places, place)]
+            if not places:
+                del self._by_demand[demand]
 
     def admitted(self, budgets: Budgets) -> Iterator[Unit]:
         """Each that has room once those before it have taken theirs. They stay in the line."""
+        self._close_gaps()
         counting = self._by_demand.get(None, [])
         queues = [counting] if budgets.is_full else self._by_demand.values()
         heads = [(places[0], 0, places) for places in queues if places]
