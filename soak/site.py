@@ -13,6 +13,7 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import KubeError, NotFound
 from hcp_controller.kube.kinds import CONFIG_MAP, SECRET
 from hcp_controller.kube.objects import Obj, dig, is_deleting, key_of, name_of
+from hcp_controller.report.selection import bundles_named_by
 from hcp_controller.sandbox import objects
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.certificates import new_ca
@@ -75,10 +76,11 @@ class Site:
         return [each for each in present if each["spec"]["clusterName"] in clusters]
 
     def bundles_of(self, pool: Obj) -> list[str]:
-        return _bundles_named_by(self.mirror.get(HOSTED_CLUSTER, NAMESPACE, pool["spec"]["clusterName"]))
+        cluster = self.mirror.get(HOSTED_CLUSTER, NAMESPACE, pool["spec"]["clusterName"])
+        return [key.name for key in bundles_named_by(cluster)] if cluster else []
 
     def bundles(self) -> list[str]:
-        return sorted({name for cluster in self.clusters() for name in _bundles_named_by(cluster)})
+        return sorted({key.name for cluster in self.clusters() for key in bundles_named_by(cluster)})
 
     def text(self, bundle: str) -> str:
         return str(dig(self.mirror.get(CONFIG_MAP, NAMESPACE, bundle), "data", KEY, default=""))
@@ -200,9 +202,3 @@ def place_of(cluster: Obj) -> str:
 
 def plane_of(pool: Obj) -> str:
     return control_plane_namespace(NAMESPACE, pool["spec"]["clusterName"])
-
-
-def _bundles_named_by(cluster: Obj | None) -> list[str]:
-    trust = dig(cluster, "spec", "additionalTrustBundle", "name")
-    proxy = dig(cluster, "spec", "configuration", "proxy", "trustedCA", "name")
-    return [name for name in (trust, proxy) if name]

@@ -13,10 +13,10 @@ from rich.text import Span, Text
 
 from hcp_controller.cli.errors import CommandError
 from hcp_controller.kube.errors import KubeError
-from hcp_controller.report.counting import counted as counted
 from hcp_controller.runtime.errors import CannotRun, first_error
 from hcp_controller.telemetry import logs
 from hcp_controller.telemetry.terminal import visible
+from hcp_controller.telemetry.wording import counted as counted
 
 
 def add_output_flag(parser: argparse.ArgumentParser) -> None:

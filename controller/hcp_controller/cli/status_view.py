@@ -13,8 +13,8 @@ from hcp_controller.cli.problems import STYLES, grouped, problem_table
 from hcp_controller.report.fleet import ClusterStatus, FleetStatus
 from hcp_controller.report.nodes import NodeCounts
 from hcp_controller.report.problems.base import Problem, Severity
-from hcp_controller.report.problems.causes import some
 from hcp_controller.report.rotation import NOTHING_ADDED, ONE_CERTIFICATE, BundleStatus
+from hcp_controller.telemetry.wording import some
 
 _MOST_ROWS = 10  # of each table but that of the problems which need a person
 _VERDICTS = {"": "may go", ONE_CERTIFICATE: "none", NOTHING_ADDED: "none known: no CA was seen added"}

@@ -14,6 +14,7 @@ from hcp_controller.kube.client import Client
 from hcp_controller.kube.errors import ApiError, NotFound
 from hcp_controller.kube.objects import Obj, key_of, labels_of
 from hcp_controller.release.model import minor_of, order_of
+from hcp_controller.telemetry.wording import some
 from hcp_controller.trust.subjects import Subjects
 
 REFUSED = "EditRefused"
@@ -114,9 +115,8 @@ def without_pools(rollout: Rollout, clusters: Iterable[Obj], pools: Pools) -> tu
     reached = {pool.cluster.key for pool in pools.values()}
     selected = (key_of(each) for each in clusters if rollout.spec.cluster_selector.matches(labels_of(each)))
     missed = sorted(key for key in selected if key not in reached)
-    others = f" and {len(missed) - 1} more" if len(missed) > 1 else ""
     cause = "no NodePool that this controller acts on"
-    return (f"not edited, for having {cause}: HostedCluster {missed[0]}{others}",) if missed else ()
+    return (f"not edited, for having {cause}: HostedCluster {some(missed, 1)}",) if missed else ()
 
 
 def certificates(

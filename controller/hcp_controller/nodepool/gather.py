@@ -159,27 +159,41 @@ def workload_of(view: View, pool: Obj) -> Workload | None:
     namespace, name = key_of(pool)
     plane = control_plane_namespace(namespace, str(dig(pool, "spec", "clusterName", default="")))
     in_place = dig(pool, "spec", "management", "upgradeType") == "InPlace"
-    found = view.get(sources.MACHINE_SETS if in_place else sources.MACHINE_DEPLOYMENTS, plane, name)
+    return _workload(view, plane, name, in_place=in_place)
+
+
+def _workloads(*, in_place: bool) -> Source:
+    return sources.MACHINE_SETS if in_place else sources.MACHINE_DEPLOYMENTS
+
+
+def _workload(view: View, plane: str, name: str, *, in_place: bool) -> Workload | None:
+    found = view.get(_workloads(in_place=in_place), plane, name)
     return Workload(found) if found else None
 
 
+def _link(pool: NodePool) -> str:
+    """See `by_pool`."""
+    return f"{pool.control_plane_namespace}/{pool.metadata.key}"
+
+
+def _machines(view: View, pool: NodePool) -> tuple[Machine, ...]:
+    return tuple(map(Machine, view.find(sources.MACHINES, "pool", _link(pool))))
+
+
 async def gather_owned(view: View, pool: NodePool) -> Owned:
-    namespace, name = pool.control_plane_namespace, pool.metadata.name
-    link = f"{namespace}/{pool.metadata.key}"
+    namespace, name, link = pool.control_plane_namespace, pool.metadata.name, _link(pool)
     secrets = await _load_all(view, SECRETS, view.find(SECRETS, "pool", link))
     config_maps = await _load_all(
         view, CONFIG_MAPS, view.find(CONFIG_MAPS, "pool-label", f"{namespace}/{name}")
     )
     templates = sources.TEMPLATES.get(pool.spec.platform.type)
-    machines = tuple(map(Machine, view.find(sources.MACHINES, "pool", link)))
+    machines = _machines(view, pool)
     on_aws = machines if pool.spec.platform.type == "AWS" else ()
     instances = (ref.name for machine in on_aws if (ref := machine.spec.infrastructure))
-    workloads = sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS
-    workload = view.get(workloads, namespace, name)
     health_check = view.get(sources.HEALTH_CHECKS, namespace, name)
     return Owned(
         secrets=secrets,
-        workload=Workload(workload) if workload else None,
+        workload=_workload(view, namespace, name, in_place=pool.in_place),
         machine_sets=tuple(map(Workload, view.find(sources.MACHINE_SETS, "pool", link))),
         machines=machines,
         aws_machines=tuple(
@@ -188,7 +202,7 @@ async def gather_owned(view: View, pool: NodePool) -> Owned:
         templates={name_of(obj): obj for obj in view.find(templates, "pool", link)} if templates else {},
         health_check=HealthCheck(health_check) if health_check else None,
         config_maps=config_maps,
-        workload_dialect=dialect_of(view.api_version(workloads)),
+        workload_dialect=dialect_of(view.api_version(_workloads(in_place=pool.in_place))),
         health_check_dialect=dialect_of(view.api_version(sources.HEALTH_CHECKS)),
     )
 
@@ -196,18 +210,15 @@ async def gather_owned(view: View, pool: NodePool) -> Owned:
 async def _gather_stocks(view: View, pool: NodePool) -> Owned:
     """As much as shows which token each node came from. Of user data only its age is read."""
     namespace, name = pool.control_plane_namespace, pool.metadata.name
-    link, prefix = f"{namespace}/{pool.metadata.key}", token_name(name, "")
+    link, prefix = _link(pool), token_name(name, "")
     listed = {name_of(obj): obj for obj in view.find(SECRETS, "pool", link)}
     others = {name: obj for name, obj in listed.items() if not name.startswith(prefix)}
     tokens = await _load_all(view, SECRETS, [obj for name, obj in listed.items() if name not in others])
-    workload = view.get(
-        sources.MACHINE_SETS if pool.in_place else sources.MACHINE_DEPLOYMENTS, namespace, name
-    )
     return Owned(
         secrets=tokens | others,
-        workload=Workload(workload) if workload else None,
+        workload=_workload(view, namespace, name, in_place=pool.in_place),
         machine_sets=(),
-        machines=tuple(map(Machine, view.find(sources.MACHINES, "pool", link))),
+        machines=_machines(view, pool),
         aws_machines=(),
         templates={},
         health_check=None,

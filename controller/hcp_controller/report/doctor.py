@@ -6,13 +6,13 @@ from datetime import datetime
 
 from hcp_controller.report.base import Report
 from hcp_controller.report.certificates import CertificateInfo
-from hcp_controller.report.counting import counted
 from hcp_controller.report.fleet import FleetStatus
 from hcp_controller.report.problems import waits
 from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.report.rotation import BundleStatus
 from hcp_controller.report.summary import Summary
 from hcp_controller.runtime.survey import NOT_VISIBLE
+from hcp_controller.telemetry.wording import counted
 
 _UNDER_WAY = waits.PASSING | {
     "ClusterDeleting",

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import NamedTuple
 
-from hcp_controller.report.counting import counted
 from hcp_controller.report.doctor import ClusterHealth, Diagnosis, by_kind, reach
 from hcp_controller.report.doctor_timeline import expiry_timeline
 from hcp_controller.report.page import Markup, joined, page, tag
 from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.report.rollouts_text import plain
+from hcp_controller.telemetry.wording import counted
 
 
 class _Look(NamedTuple):

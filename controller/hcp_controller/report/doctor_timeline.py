@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from hcp_controller.report.counting import counted
 from hcp_controller.report.doctor import Authority, Diagnosis
 from hcp_controller.report.page import Markup, headings, joined, short, table, tag
 from hcp_controller.report.rollouts_text import plain
+from hcp_controller.telemetry.wording import counted
 from hcp_controller.trust.expiry import NOTICE
 
 _DAY = timedelta(days=1)

@@ -7,10 +7,11 @@ from hcp_controller.report.base import Report
 from hcp_controller.report.errors import CommandError
 from hcp_controller.report.fleet import ClusterStatus, fleet_status
 from hcp_controller.report.problems.base import Problem, Severity
-from hcp_controller.report.problems.causes import WAIT, some
+from hcp_controller.report.problems.causes import WAIT
 from hcp_controller.report.selection import select
 from hcp_controller.report.summary import Summary
 from hcp_controller.runtime.survey import Survey
+from hcp_controller.telemetry.wording import some
 
 
 class Explanation(Report):

@@ -25,6 +25,7 @@ from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.release.model import Release
 from hcp_controller.report.base import Report
 from hcp_controller.runtime.survey import Survey
+from hcp_controller.telemetry.wording import some
 
 _MOST_PULL_SECRETS = 3
 _ENDING_BY_THEMSELVES = (WAITING_FOR_SLOT, "WaitingForRollout", "Busy")  # besides those that say until when
@@ -242,8 +243,7 @@ def _guess(rollout: Rollout, durations: Durations) -> str:
 def _warnings(course: Course, fleet: Fleet) -> Iterator[str]:
     rollout, policy = course.standing.rollout, course.standing.policy
     if late := [each.pool for each in course.passages if each.outcome is Outcome.FAILED]:
-        others = f" and {len(late) - 1} more" if len(late) > 1 else ""
-        yield f"{late[0]}{others} would fail: {rollout.record.members[late[0]].message}"
+        yield f"{some(late, 1)} would fail: {rollout.record.members[late[0]].message}"
     for name in sorted({*rollout.spec.skip} - {*map(str, rollout.record.members)}):
         yield f"spec.skip names {name}, which is not one of its pools"
     for other in fleet.rollouts:

@@ -16,6 +16,7 @@ from hcp_controller.report import verdicts
 from hcp_controller.report.base import Report
 from hcp_controller.report.pools import PoolView, cluster_key, deleted_pools, look_at
 from hcp_controller.runtime.survey import Survey
+from hcp_controller.telemetry.wording import some
 from hcp_controller.trust.bundle import BundleError, Certificate
 
 
@@ -96,8 +97,7 @@ def _why(pool: PoolView, bundles: Bundles, certificate: str) -> str:
 
 
 def _subjects(certificates: list[Certificate]) -> str:
-    more = f" and {len(certificates) - 1} more" if len(certificates) > 1 else ""
-    return (certificates[0].subject or certificates[0].short_fingerprint) + more
+    return some([each.subject or each.short_fingerprint for each in certificates], 1)
 
 
 def _missing(cluster: Key, pool: str, why: str, certificates: list[str]) -> Missing:

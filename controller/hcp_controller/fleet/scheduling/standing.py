@@ -15,6 +15,7 @@ from hcp_controller.fleet.scheduling.run import Run, Start
 from hcp_controller.fleet.scheduling.waves import Stage
 from hcp_controller.fleet.waits import WAITING_FOR_SLOT, Wait
 from hcp_controller.kube.objects import Key
+from hcp_controller.telemetry.wording import some
 from hcp_controller.trust.certificate import certificate_name
 
 
@@ -101,8 +102,8 @@ def _first_unhealthy(run: Run) -> Wait | None:
 
 
 def _cannot_undo(members: Sequence[Member]) -> str:
-    others = f" and {len(members) - 1} more" if len(members) > 1 else ""
-    return f"cannot undo {members[0].pool}{others}: {members[0].message or members[0].reason}"
+    pools = some([each.pool for each in members], 1)
+    return f"cannot undo {pools}: {members[0].message or members[0].reason}"
 
 
 def _what_to_revert(run: Run, pools: Sequence[Key]) -> str:

@@ -12,6 +12,7 @@ from hcp_controller.nodepool.assessment import cluster_of
 from hcp_controller.nodepool.sources import NODE_POOLS
 from hcp_controller.report.planning.model import NewObject
 from hcp_controller.runtime.survey import Survey
+from hcp_controller.telemetry.wording import some
 
 
 def new_object(manifest: Obj) -> NewObject:
@@ -38,9 +39,8 @@ async def namespace_warnings(
             fault = "holds no HostedCluster"
         else:
             continue
-        others = f" and {len(inside) - 1} more" if len(inside) > 1 else ""
         guesses = "".join(f"; did you mean {each}?" for each in get_close_matches(namespace, in_use, n=1))
-        what = f"{inside[0].kind} {inside[0].name}{others}"
+        what = some([f"{each.kind} {each.name}" for each in inside], 1)
         warnings.append(f"{what} would be created in namespace {namespace}, which {fault}{guesses}")
     return warnings
 

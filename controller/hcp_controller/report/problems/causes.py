@@ -1,6 +1,5 @@
 """What a check of a pool finds, before it is known how the pool stands otherwise."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,7 +10,6 @@ from hcp_controller.report.problems.base import Severity
 WAIT = "Wait."  # the remedy for what ends by itself
 
 _LONGEST_QUOTE = 400
-_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +30,3 @@ def quoted(text: str) -> str:
 def said(condition: Obj) -> str:
     parts = (condition.get("reason"), condition.get("message"))
     return quoted(": ".join(str(part) for part in parts if part)) or "it gives no reason"
-
-
-def some(names: Sequence[object]) -> str:
-    """Such as "a, b, c and 2 more"."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(map(str, names[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")

@@ -1,6 +1,6 @@
 """Whether a controller runs and may do its work, and what the command itself could not see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
 from hcp_controller.api.sources import CONFIG_MAPS, SECRETS
@@ -12,6 +12,7 @@ from hcp_controller.report.problems.base import Problem, Severity
 from hcp_controller.report.problems.plane.sources import DETAILS
 from hcp_controller.runtime.leases import LABELLED_LEASES, LEASE_SOURCES, Controller, in_charge
 from hcp_controller.runtime.survey import NOT_VISIBLE, Survey, refusal
+from hcp_controller.telemetry.wording import some
 
 _MOST_NAMED = 5
 _WITHOUT_LEASE = "one that runs with --no-leader-elect cannot be seen"
@@ -48,7 +49,7 @@ def _of_live(controller: Controller) -> Iterator[Problem]:
         yield Problem(
             severity=Severity.CRITICAL,
             code="ControllerLacksPermission",
-            message=f"{who} may not {_some(controller.lacks)}",
+            message=f"{who} may not {some(controller.lacks, _MOST_NAMED)}",
             remedy=f"Grant that to its service account. The chart's roles for mode={controller.mode} do.",
         )
     if controller.settings is None:
@@ -108,12 +109,7 @@ def _no_controller(message: str, remedy: str, since: datetime | None = None) -> 
 
 
 def _named(clusters: list[Obj]) -> str:
-    return _some([str(key_of(each)) for each in clusters])
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return some([key_of(each) for each in clusters], _MOST_NAMED)
 
 
 def _not_visible(unseen: frozenset[Source]) -> Problem:

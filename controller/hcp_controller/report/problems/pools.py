@@ -12,12 +12,13 @@ from hcp_controller.nodepool.stored.fingerprint import Unusable
 from hcp_controller.report.pools import PoolView
 from hcp_controller.report.problems import waits
 from hcp_controller.report.problems.base import Problem, Severity, worst_first
-from hcp_controller.report.problems.causes import WAIT, Cause, some
+from hcp_controller.report.problems.causes import WAIT, Cause
 from hcp_controller.report.problems.inputs import input_causes
 from hcp_controller.report.problems.nodes import deletion_causes, node_causes
 from hcp_controller.report.problems.trust import doubt_causes, lacking
 from hcp_controller.report.queue import Blockers, Queue
 from hcp_controller.runtime.survey import NOT_VISIBLE
+from hcp_controller.telemetry.wording import some
 
 _MOST_NAMED = 10
 

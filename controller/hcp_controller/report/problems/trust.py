@@ -9,7 +9,8 @@ from hcp_controller.nodepool.stored.fingerprint import BUNDLES
 from hcp_controller.nodepool.wanted import describe
 from hcp_controller.report.pools import PoolView
 from hcp_controller.report.problems.base import Severity
-from hcp_controller.report.problems.causes import Cause, some
+from hcp_controller.report.problems.causes import Cause
+from hcp_controller.telemetry.wording import some
 from hcp_controller.trust.bundle import Bundle, Certificate
 
 LACK_CA = "NodesLackCA"

@@ -9,9 +9,9 @@ from hcp_controller.controlplane.components.workload import AVAILABLE, ROLLOUT_C
 from hcp_controller.kube.conditions import find_condition, is_true
 from hcp_controller.kube.objects import Obj, dig
 from hcp_controller.report.problems.base import Problem, Severity, worst_first
-from hcp_controller.report.problems.causes import some
 from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, said_by
 from hcp_controller.report.problems.plane.sources import COMPONENT_LABEL, PENDING_PODS
+from hcp_controller.telemetry.wording import some
 
 _USUAL_ROLLOUT = timedelta(minutes=20)
 

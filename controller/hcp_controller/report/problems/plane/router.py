@@ -10,10 +10,11 @@ from hcp_controller.controlplane.stock_gate.record import GATE, Record
 from hcp_controller.kube.conditions import find_condition, is_true
 from hcp_controller.kube.objects import Obj, dig, format_time, name_of, parse_time
 from hcp_controller.report.problems.base import Problem, Severity
-from hcp_controller.report.problems.causes import quoted, some
+from hcp_controller.report.problems.causes import quoted
 from hcp_controller.report.problems.plane.facts import Plane, changed_at, problem, said_by
 from hcp_controller.report.problems.plane.sources import ROUTER_PODS
 from hcp_controller.report.router import Pods, audit_routes
+from hcp_controller.telemetry.wording import some
 
 _TIME_TO_OPEN = timedelta(minutes=1)
 # By the start of a Route's name, the worst first.
