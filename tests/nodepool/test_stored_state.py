@@ -135,6 +135,27 @@ def test_fields_of_a_later_release_survive_a_downgrade():
     assert json.loads(stored(json.dumps(later)).dump()) == later
 
 
+def test_they_survive_at_any_depth_and_a_change_beside_them():
+    later = json.loads(VERSION_1)
+    later["target"] |= {"config_hash": "not ours", "carried": [1]}
+    later["evidence"] = {
+        "copied": {"proxyTrustedCA": {"fingerprint": "f", "addedLater": None}},
+        "deliveries": [{"hash": "a"}, {"hash": "b", "drifts": [{"addedLater": {"x": [{}]}}]}],
+    }
+    state = replace(stored(json.dumps(later)), serial=3)
+    assert state.target.config_hash == later["target"]["configHash"]
+    assert json.loads(state.dump()) == later | {"serial": 3}
+
+
+def test_a_later_field_does_not_hide_a_damaged_one():
+    assert isinstance(stored(json.dumps(json.loads(VERSION_1) | {"addedLater": 1, "serial": "x"})), Unusable)
+
+
+def test_of_a_key_that_comes_twice_the_last_counts():
+    text = VERSION_1.rstrip().removesuffix("}") + ', "addedLater": 1, "addedLater": 2}'
+    assert json.loads(stored(text).dump())["addedLater"] == 2
+
+
 @pytest.mark.parametrize("text", ["{", "[]", '{"version":1}', '{"version":2}'])
 def test_an_unreadable_state_is_not_taken_for_an_absent_one(text):
     state = stored(text)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import anyio
 
 from hcp_controller.api.scope import Mode
+from hcp_controller.api.sources import SECRETS
 from hcp_controller.kube.objects import Key, key_of
 from hcp_controller.release.finder import ReleaseFinder
 from hcp_controller.report.fleet import SOURCES
@@ -114,6 +115,22 @@ async def test_a_focus_reads_only_its_namespaces_and_can_be_widened(
         assert (fleet.blind_spot, list(problems_in(fleet))) == ("", ["NotVisible"])
         await api.apply(mine.guest.node_pool("c"))
         await api.eventually(lambda: Key(site.namespace, "c") in map(key_of, fleet.pools()))
+
+
+async def test_tokens_are_read_ahead_only_for_every_pool_and_then_only_once(api, cluster, site, release_dir):
+    await site.add("one", "a", "b")
+    for every_pool, ahead in ((False, 0), (True, 2)):
+        user = api.unique("admin")
+        options = SurveyOptions(kubeconfig=cluster.kubeconfig_for(user), release_dir=release_dir)
+        audit = AuditReader(cluster.audit_log, user)
+        async with survey(options, SOURCES, every_pool=every_pool) as fleet:
+            store = fleet.cache.stores[SECRETS]
+            ours = [key for key in store if key.namespace.startswith(site.namespace) and store.body(key)]
+            assert len([key for key in ours if key.name.startswith("token-")]) == ahead
+            pools = [each for each in fleet.pools() if key_of(each).namespace == site.namespace]
+            assert [len(each.tokens) for each in await fleet.snapshots(pools, whole=False)] == [1, 1]
+        reads = [each for each in audit.requests() if each.name.startswith("token-")]
+        assert len(reads) == len({(each.namespace, each.name) for each in reads})
 
 
 async def test_a_silent_registry_is_waited_for_once(api, cluster, site, monkeypatch):
