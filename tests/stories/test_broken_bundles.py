@@ -67,3 +67,40 @@ async def test_with_both_bundles_broken_a_waiting_machine_is_sure_of_neither(mod
     [delivery] = read_state(world.pool("a")).evidence.deliveries
     assert len(delivery.every_certificate) == 2
     assert as_set(*(drift.lost for drift in delivery.drifts)) == delivery.every_certificate
+
+
+async def test_an_edit_that_is_undone_unseen_is_noticed_after_a_broken_bundle_too():
+    world = await World(Setup("assist", "a", tick=2)).begin()
+
+    async def stay_down(*_):
+        """The world would start the controller before a second unseen edit."""
+
+    world.stock.copier.client.before_write = stay_down
+    world.oracle.asks_at_every_step = False
+    await world.damage("trust")
+    await world.settle()
+    await world.stop()
+    await world.mend("trust")
+    await world.edit("proxy", "Q")
+    await world.settle()
+    await world.restart_ignition()
+    await world.scale("a", 3)
+    await world.settle()
+    await world.wait(30)
+    await world.edit("proxy", "P")
+    await world.settle()
+    await world.start()
+    await world.settle()
+    assert world.oracle.trusted("a") == ["AP", "AP", "AQ"]
+    assert await world.oracle.unverified("P") == {"a"}
+
+
+@pytest.mark.parametrize(("mode", "bundle"), [("assist", "trust"), ("manage", "trust"), ("manage", "proxy")])
+async def test_a_bundle_that_is_seen_to_break_and_mend_leaves_running_nodes_in_no_doubt(mode, bundle):
+    """In `assist` the server may keep a payload without the proxy's CA, so that one does leave a doubt."""
+    world = await World(Setup(mode, "a", tick=2)).begin()
+    await world.damage(bundle)
+    await world.settle()
+    await world.mend(bundle)
+    await world.settle()
+    assert await world.oracle.unverified("A") == await world.oracle.unverified("P") == set()

@@ -15,6 +15,7 @@ class Table(Mapping[Key, V]):
 
     They also share a log of each change to it, with the value from before. An older copy finds its own
     values there, after its place. So a change takes the same time however large the table is.
+    Only the newest copy keeps its keys in the order in which they came.
     """
 
     __slots__ = ("_earlier", "_latest", "_length", "_log", "_place", "_read")

@@ -11,10 +11,8 @@ from hcp_controller.api.kinds import NODE_POOL
 from hcp_controller.kube.apply import Ensure, EnsureStatus, Remove, Step
 from hcp_controller.kube.kinds import SECRET
 from hcp_controller.kube.objects import Obj, dig, key_of, labels_of
+from hcp_controller.nodepool.manage.status import UNKNOWN_TO_STOCK
 from hcp_controller.nodepool.stored.names import FINALIZER, MANAGED, OUR_FINALIZER
-
-# Conditions that stock would leave as they are for ever.
-_UNKNOWN_TO_STOCK = ("ValidTrustBundle", "SupportedSpec", "RolloutPending", "RolloutStuck", "PossiblyStale")
 
 
 def finalizers_for(present: Iterable[str], *, handed_over: bool) -> list[str]:
@@ -45,7 +43,7 @@ def hand_back_steps(pool: Obj, secrets: Iterable[Obj]) -> Iterator[Step]:
     """Our finalizer goes last: while it is there, we know that there is more to undo."""
     yield from label_steps(secrets, handed_over=False)
     if conditions := dig(pool, "status", "conditions"):
-        stocks = [each for each in conditions if each.get("type") not in _UNKNOWN_TO_STOCK]
+        stocks = [each for each in conditions if each.get("type") not in UNKNOWN_TO_STOCK]
         yield EnsureStatus(NODE_POOL, key_of(pool), {"conditions": stocks}, pool)
     finalizers = finalizers_for(pool["metadata"]["finalizers"], handed_over=False)
     yield Ensure(NODE_POOL, NODE_POOL.new(*key_of(pool), {"finalizers": finalizers}), pool, locked=True)

@@ -28,6 +28,8 @@ from hcp_controller.trust.bundle import Bundle, BundleError
 
 # These are present only while they have something to say.
 TRANSIENT = ("IgnitionEndpointAvailable", "RolloutPending", "RolloutStuck", "PossiblyStale")
+# Stock would leave these as they are for ever.
+UNKNOWN_TO_STOCK = ("ValidTrustBundle", "SupportedSpec", "RolloutPending", "RolloutStuck", "PossiblyStale")
 
 _IN_PLACE_FAILURE = HYPERSHIFT + "nodePoolUpgradeInProgressFalse"
 

@@ -19,7 +19,7 @@ _FOR_EVER = Written(at=datetime.fromtimestamp(0, UTC))
 class Copy:
     """What a payload would be built from now. Where there is no copy, the originals stand in for it."""
 
-    certificates: frozenset[str] | None  # None while it is invalid, and serves only tokens made since
+    certificates: frozenset[str] | None  # None while it is invalid
     written: Mapping[Input, Written]  # for each bundle, the last write that can have changed its part
     is_blank: bool = False  # it has no place for bundles, so it says nothing of their earlier values
     is_unedited: bool = False  # since it was created
@@ -123,7 +123,7 @@ def _follow(
             source=source,
         )
     if last:
-        return last if as_set(last.certificates) <= held else replace(last, since=None)
+        return last if as_set(last.certificates) <= held else replace(last, since=None, source=None)
     if wanted is None or copy.is_blank:
         return None
     # The copy is behind at first sight. No bundle has this fingerprint, so the present one is a change.
@@ -171,7 +171,7 @@ def _source(snapshot: Snapshot) -> Source | None:
 
 def was_undone_unseen(snapshot: Snapshot, copy: Copy, last: Copied | None) -> bool:
     """Whether the proxy's CA and then the copy were written again, only to hold the same bytes as before."""
-    proxy, source = snapshot.bundles.get(PROXY), last.source if last and last.since else None
+    proxy, source = snapshot.bundles.get(PROXY), last.source if last else None
     if source is None or proxy is None or proxy.written is None:
         return False
     same_bytes = (proxy.name, proxy.guard) == (source.name, source.guard)

@@ -237,7 +237,10 @@ class Knowledge:
         return _with_drift(delivery, lost, gained, spared)
 
     def _with_waiting_nodes(self, delivery: Delivery, nodes: list[Node]) -> Delivery:
-        """While the copy is invalid. Stock mends the guarded copy first, and they can boot from the other."""
+        """While the copy is invalid. Stock mends the guarded copy first, and they can boot from the other.
+
+        That one holds both bundles, so neither is sure to reach them.
+        """
         lost = delivery.every_certificate
         noted = [each for each in delivery.drifts if lost <= as_set(each.lost)]
         waiting = [node for node in nodes if node.seen_up is None]

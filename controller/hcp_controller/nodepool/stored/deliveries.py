@@ -39,7 +39,7 @@ class Copied(Stored):
     certificates: str = ""
     since: ClockTime | None = None  # it has held it from then on; None if it no longer does
     added: str = ""  # the certificates that were seen to join the bundle, since an older one last left
-    source: Source | None = None  # only for the proxy's CA, which no guard covers
+    source: Source | None = None  # only for the proxy's CA, which no guard covers, until it is seen to leave
 
 
 @dataclass(frozen=True, kw_only=True, config=CONFIG)

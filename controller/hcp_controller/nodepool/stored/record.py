@@ -65,7 +65,6 @@ def _put_back(data: Any) -> Any:
         return [_put_back(item) for item in data]
     if not isinstance(data, dict):
         return data
-    carried = data.get(_CARRIED)
-    if not isinstance(carried, dict):
-        return {name: _put_back(value) for name, value in data.items()}
-    return {name: _put_back(value) for name, value in data.items() if name != _CARRIED} | carried
+    carried = data.pop(_CARRIED) if isinstance(data.get(_CARRIED), dict) else {}
+    known = {name: _put_back(value) for name, value in data.items()}
+    return known | {name: value for name, value in carried.items() if name not in known}
