@@ -97,9 +97,10 @@ def _continue(knowledge: Knowledge, inputs: Inputs, state: State, now: datetime)
     canonical = _is_canonical(snapshot, inputs, last.release_version)
     changed = {input_ for input_, value in inputs.fingerprints.items() if last.inputs[input_] != value}
     own = _own_edits(inputs, state, changed, canonical=canonical)
-    # Doubts never start a rollout unasked, but any rollout ends them.
+    # Doubts never start a rollout unasked, or keep one waiting for an invalid copy. Any other ends them.
     doubted: set[str] = set()
-    if is_urgent(snapshot, state) or _replaces_nodes(snapshot, inputs, changed | own):
+    ends_doubts = knowledge.copy.certificates is not None and _replaces_nodes(snapshot, inputs, changed | own)
+    if is_urgent(snapshot, state) or ends_doubts:
         doubted = {*state.doubts, *knowledge.doubts(last.hash)} & inputs.fingerprints.keys()
     reasons = tuple(input_.value for input_ in Input if input_ in changed | own | doubted)
     target = next_revision(snapshot, inputs, last, reasons, canonical=canonical) if reasons else last
