@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import structlog
 
-from hcp_controller.kube.objects import Key, Obj, key_of, labels_of, version_of
+from hcp_controller.kube.objects import Key, Obj, annotations_of, key_of, labels_of, version_of
 from hcp_controller.kube.selector import Selector
 from hcp_controller.kube.source import Source
 
@@ -116,7 +116,7 @@ class Store:
         self.wrote(obj)
         key = key_of(obj)
         if (stored := self._objects.get(key)) and version_of(stored) == version_of(obj):
-            self._bodies.setdefault(key, _sharing_values(_without_bookkeeping(obj)))
+            self._bodies.setdefault(key, _sharing_values(_without_bookkeeping(obj), stored))
         if data_written:
             obj["metadata"][DATA_WRITTEN] = data_written
 
@@ -240,8 +240,12 @@ class Store:
             return set()
 
 
-def _sharing_values(body: Obj) -> Obj:
+def _sharing_values(body: Obj, stored: Obj) -> Obj:
     """Fleets repeat themselves: a cluster's tokens hold one config, and its copies one bundle."""
+    annotations = body["metadata"].get("annotations") or {}
+    for key, value in annotations_of(stored).items():  # a receipt is long, and came with the list too
+        if annotations.get(key) == value:
+            annotations[key] = value
     data = body.get("data")
     if isinstance(data, dict):
         body["data"] = {
