@@ -8,6 +8,7 @@ import pytest
 from fuzz.targets import all_targets
 from hcp_controller.cli.manifests import read_manifests
 from hcp_controller.fleet import checks
+from hcp_controller.fleet.api.policy import Budget
 from hcp_controller.fleet.api.rollout import BundleChange
 from hcp_controller.fleet.edits import patches
 from hcp_controller.fleet.edits.changes import BundleEdit, Unfit
@@ -53,6 +54,7 @@ def test_an_early_year_is_printed_with_four_digits():
         ("2030-01-01T00:00:00", False),
         ("0001-01-01T00:00:00+01:00", False),
         ("9999-12-31T23:59:59Z", False),
+        ("9000-12-31T23:59:59-01:00", False),
     ],
 )
 def test_a_record_is_damaged_if_its_time_cannot_be_reckoned_with(time, is_usable):
@@ -144,3 +146,9 @@ def test_a_namespace_does_not_make_a_second_policy(tmp_path, namespace):
     again = policy | {"metadata": {"name": "p", "namespace": namespace}}
     (tmp_path / "a.json").write_text(json.dumps({"kind": "List", "items": [policy, again]}))
     assert read_manifests([str(tmp_path)], "n").manifests == [policy]
+
+
+@pytest.mark.parametrize("amount", [0, "0%", "00%", "000%"])
+def test_a_budget_of_nothing_is_a_mistake_however_it_is_spelled(amount):
+    with pytest.raises(ValueError, match="a budget must be above zero"):
+        Budget.model_validate({"pools": 1, "nodes": amount})

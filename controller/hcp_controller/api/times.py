@@ -19,7 +19,7 @@ def _in_utc_range(moment: datetime) -> datetime:
 
 
 def _from_a_clock(moment: datetime) -> datetime:
-    if moment.year > _LAST_CLOCK_YEAR:
+    if moment.astimezone(UTC).year > _LAST_CLOCK_YEAR:  # as it will be written
         raise ValueError("the time is too far ahead to come from a clock")
     return moment
 

@@ -13,6 +13,7 @@ from hcp_controller.fleet.api.values import (
     Name,
     Spec,
     WindowText,
+    amount_of,
     everything,
 )
 
@@ -58,7 +59,7 @@ class Budget(Spec):
     def _limits_something(self) -> Self:
         if self.pools is None and self.nodes is None:
             raise ValueError("a budget needs pools or nodes")
-        if {self.pools, self.nodes} & {0, "0%", "00%"}:
+        if any(amount_of(each, 100) == 0 for each in (self.pools, self.nodes) if each is not None):
             raise ValueError("a budget must be above zero; to stop rollouts, pause them or add a freeze")
         return self
 
