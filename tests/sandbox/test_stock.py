@@ -121,6 +121,28 @@ async def test_which_rollouts_say_that_they_update_config_or_version(pool, stock
     assert await updating() == [True, False]
 
 
+async def test_conditions_follow_the_machines_whoever_wrote_them_last(api, pool, stock):
+    async def holding():
+        found = await pool.get()
+        return [type_ for type_ in types if is_true(found, type_)]
+
+    types = ["Ready", "AllMachinesReady", "AllNodesHealthy", "ReachedIgnitionEndpoint"]
+    assert await holding() == types
+    stock.machines.stall(*pool.key)
+    await scale(pool, len(pool.nodes) + 1)
+    assert await holding() == ["ReachedIgnitionEndpoint"]
+    stock.machines.resume(*pool.key)
+    await settle(pool)
+    assert await holding() == types
+
+    wanted = (await pool.get())["status"]["conditions"]
+    opposite = [each | {"status": str(each["status"] != "True")} for each in wanted]
+    await api.patch(NODE_POOL, *pool.key, {"status": {"conditions": opposite}}, "status")
+    await settle(pool)
+    assert await holding() == types
+    assert not is_true(await pool.get(), "UpdatingPlatformMachineTemplate")
+
+
 async def test_configs_roll_by_their_text_and_an_undo_brings_the_hash_back(api, pool):
     motd = objects.machine_config(pool.namespace, "motd")["data"]["config"]
     await put(pool, objects.config_map, "motd", {"config": "# a comment\n" + motd})

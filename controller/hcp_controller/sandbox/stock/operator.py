@@ -29,6 +29,7 @@ from hcp_controller.kube.objects import (
 from hcp_controller.sandbox.apply import apply
 from hcp_controller.sandbox.objects import merged
 from hcp_controller.sandbox.stock import names
+from hcp_controller.sandbox.stock.conditions import Verdict, of_machines, of_token, of_workload
 from hcp_controller.sandbox.stock.configs import InvalidConfig
 from hcp_controller.sandbox.stock.hashes import release_version
 from hcp_controller.sandbox.stock.lease import live_lease
@@ -117,7 +118,9 @@ class NodePoolOperator(Part):
             revision = await read_revision(self.client, pool, cluster)
         except InvalidConfig as error:
             pool = await self._claim(pool, cluster)
-            await self._report(pool, {}, {"ValidMachineConfig": False}, str(error))
+            await self._report(
+                pool, {}, [Verdict("ValidMachineConfig", False, "ValidationFailed", str(error))]
+            )
             return
         if revision is not None:
             await self._sweep(revision)  # the janitor works apart: neither a pause nor a refusal stops it
@@ -137,33 +140,27 @@ class NodePoolOperator(Part):
         version = release_version(pool)
         status: Obj = {}
         annotations = {} if dig(pool, "status", "version") == version else {names.CANONICAL_IMAGES: "true"}
-        payload = await self._payload_condition(pool, revision)  # so a new token is missing at first
+        token = await self.client.get(SECRET, revision.plane, revision.token_name)  # so a new one is missing
+        verdicts = [
+            Verdict("ValidMachineConfig", True),
+            *of_token(pool, revision.token_name, token),
+            *of_machines(pool, await self._owned(MACHINE, pool)),
+        ]
         if self._is_paused(pool):
             await self._pause(revision)
         else:
             await self._retire_recorded(revision)
             await self._keep_secrets(revision)
-            ended, status = await self._keep_machines(revision)
+            ended, status, of_nodes = await self._keep_machines(revision)
             annotations |= ended
+            verdicts += of_nodes
         pool = await self._annotate(NODE_POOL, pool, annotations) if annotations else pool
-        conditions = {
-            "ValidMachineConfig": True,
-            "UpdatingConfig": annotations_of(pool).get(names.CURRENT_SHORT_HASH) != revision.hashes.short,
-            "UpdatingVersion": status.get("version", dig(pool, "status", "version")) != version,
-        }
-        await self._report(pool, status, conditions, others=[payload])
-
-    async def _payload_condition(self, pool: Obj, revision: Revision) -> Obj:
-        token = await self.client.get(SECRET, revision.plane, revision.token_name)
-        reason, message = secret_text(token, "reason"), secret_text(token, "message")
-        if token is None:
-            status, reason, message = "False", "NotFound", f'secrets "{revision.token_name}" not found'
-        elif not reason:
-            status, message = "Unknown", "Unable to get status data from token secret"
-        else:
-            status = "True" if reason == "AsExpected" else ""  # never False
-        fields = {"reason": reason, "message": message, "observedGeneration": pool["metadata"]["generation"]}
-        return self._condition(pool, "ValidGeneratedPayload", status, **fields)
+        recorded = annotations_of(pool).get(names.CURRENT_SHORT_HASH)
+        verdicts += [
+            Verdict("UpdatingConfig", recorded != revision.hashes.short),
+            Verdict("UpdatingVersion", status.get("version", dig(pool, "status", "version")) != version),
+        ]
+        await self._report(pool, status, verdicts)
 
     def _is_paused(self, pool: Obj) -> bool:
         value = pool["spec"].get("pausedUntil")
@@ -221,13 +218,13 @@ class NodePoolOperator(Part):
         if history[-1:] != [revision.hashes.full]:
             history.append(revision.hashes.full)
 
-    async def _keep_machines(self, revision: Revision) -> tuple[Obj, Obj]:
-        """Returns what the pool's annotations and status are to say."""
+    async def _keep_machines(self, revision: Revision) -> tuple[Obj, Obj, list[Verdict]]:
+        """Returns what the pool's annotations, status and conditions are to say."""
         pool, kind = revision.pool, workload_kind(revision.pool)
         ended = {names.CURRENT_HASH: revision.hashes.full, names.CURRENT_SHORT_HASH: revision.hashes.short}
         arrived = {"version": release_version(pool)}
         if not has_machines(pool, revision.cluster):
-            return ended, arrived
+            return ended, arrived, []
         template = machine_template(pool, revision.cluster)
         template_kind = TEMPLATE_KINDS.get(pool["spec"]["platform"]["type"])
         if template_kind and await self.client.get(template_kind, *key_of(template)) is None:
@@ -235,23 +232,23 @@ class NodePoolOperator(Part):
         before = await self.client.get(kind, revision.plane, name_of(pool))
         workload = await self._put(kind, before, wanted_workload(revision, template, before))
         status = {"replicas": dig(workload, "status", "availableReplicas", default=0)}
-        if machine_identity(before) != machine_identity(workload) or not is_done(workload):
-            return {}, status
-        return ended | {names.CURRENT_TEMPLATE: name_of(template)}, status | arrived
+        is_under_way = machine_identity(before) != machine_identity(workload) or not is_done(workload)
+        is_new_template = annotations_of(pool).get(names.CURRENT_TEMPLATE) != name_of(template)
+        updating = Verdict("UpdatingPlatformMachineTemplate", is_under_way and is_new_template)
+        verdicts = [updating, *of_workload(workload)]
+        if is_under_way:
+            return {}, status, verdicts
+        return ended | {names.CURRENT_TEMPLATE: name_of(template)}, status | arrived, verdicts
 
     async def _put(self, kind: Kind, current: Obj | None, wanted: Obj) -> Obj:
         return await (self._change(kind, current, wanted) if current else self._create(kind, wanted))
 
-    async def _report(
-        self, pool: Obj, status: Obj, verdicts: dict[str, bool], failure: str = "", others: Iterable[Obj] = ()
-    ) -> None:
-        conditions = {
-            each["type"]: each for each in (*dig(pool, "status", "conditions", default=[]), *others)
-        }
-        fields = {"reason": "AsExpected", "observedGeneration": pool["metadata"]["generation"]}
-        if failure:
-            fields |= {"reason": "ValidationFailed", "message": failure}
-        for type_, holds in verdicts.items():
+    async def _report(self, pool: Obj, status: Obj, verdicts: Iterable[Verdict]) -> None:
+        conditions = {each["type"]: each for each in dig(pool, "status", "conditions", default=[])}
+        for type_, holds, reason, message in verdicts:
+            fields = {"reason": reason, "observedGeneration": pool["metadata"]["generation"]}
+            if message:
+                fields["message"] = message
             conditions[type_] = self._condition(pool, type_, holds, **fields)
         patch = {"status": status | {"conditions": list(conditions.values())}}
         await self._change(NODE_POOL, pool, patch, "status")
